@@ -1,0 +1,36 @@
+"""One spelling for each host and path, so that a rule cannot be dodged by another."""
+
+import ipaddress
+import posixpath
+import re
+from functools import lru_cache
+from urllib.parse import unquote
+
+Address = ipaddress.IPv4Address | ipaddress.IPv6Address
+
+
+def as_address(host: str) -> Address | None:
+    """The address that a host spells, if it is a literal one. An IPv4-mapped address is IPv4."""
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return None
+    return getattr(address, "ipv4_mapped", None) or address
+
+
+@lru_cache(maxsize=4096)
+def normal_host(host: str) -> str:
+    host = host.strip("[]").rstrip(".").lower()
+    address = as_address(host)
+    return str(address) if address else host
+
+
+def is_loopback(host: str) -> bool:
+    address = as_address(host)
+    return address.is_loopback if address else host == "localhost" or host.endswith(".localhost")
+
+
+def normal_path(path: str) -> str:
+    """The path as a lenient server reads it: decoded, with no `.`, `..`, `//`, `\\` or `;parameter`."""
+    path = re.sub(r";[^/]*", "", unquote(path).replace("\\", "/"))
+    return posixpath.normpath("/" + path.lstrip("/"))

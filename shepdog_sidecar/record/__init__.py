@@ -1,0 +1,1 @@
+"""The hash chain: write, read, verify. `docs/record.md` is its specification."""

@@ -1,0 +1,30 @@
+"""Text that comes from users' files, and text that goes to their terminals."""
+
+import re
+from pathlib import Path
+
+from shepdog_sidecar.errors import UsageError
+
+# C0 and C1 controls, line separators, the bidirectional overrides, and lone surrogates.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    """Spell out whatever could move a cursor, start a line or reorder what is shown."""
+    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def read_text(path: Path, limit: int) -> str:
+    """Read a user's UTF-8 file of at most `limit` bytes, with its line ends as `\\n`."""
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(limit + 1)
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}", "Check the path.") from error
+    except UnicodeDecodeError as error:
+        raise UsageError(f"{path} is not UTF-8 text", "Save it as UTF-8.") from error
+    if "\0" in text:
+        raise UsageError(f"{path} is not UTF-8 text (it may be UTF-16)", "Save it as UTF-8.")
+    if len(text) > limit:
+        raise UsageError(f"{path} is over the limit of {limit:,} bytes", "Give a smaller file.")
+    return text
