@@ -34,3 +34,9 @@ def normal_path(path: str) -> str:
     """The path as a lenient server reads it: decoded, with no `.`, `..`, `//`, `\\` or `;parameter`."""
     path = re.sub(r";[^/]*", "", unquote(path).replace("\\", "/"))
     return posixpath.normpath("/" + path.lstrip("/"))
+
+
+def path_readings(path: str) -> set[str]:
+    """The path as a lenient and as a strict server reads it. They differ on `..%2f` and the like."""
+    strict = posixpath.normpath("/" + re.sub("(?i)%2e", ".", path).lstrip("/"))
+    return {normal_path(path), unquote(strict)}

@@ -50,7 +50,9 @@ class Rule:
         # `/orders/*` takes in `/orders/`, which is `/orders` once normalised.
         paths = [path, path.removesuffix("/*") or "/"] if path else []
         either = re.compile("|".join(_glob(each).pattern for each in paths)) if paths else None
-        return cls(text, method, host, port, path, _glob(host), either)
+        # `10.*` means addresses. It must not take in 10.evil.example.
+        digits_only = r"(?=[0-9.]+\Z)" if re.fullmatch(r"[0-9][0-9.*]*", host) else ""
+        return cls(text, method, host, port, path, re.compile(digits_only + _glob(host).pattern), either)
 
     def names(self, host: str, port: int) -> bool:
         """Whether the rule is about this (normalised) host and port, whatever the request."""

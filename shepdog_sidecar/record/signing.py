@@ -13,14 +13,18 @@ from shepdog_sidecar.text import read_text
 _MAX_KEY_BYTES = 64 * 1024
 
 
-def signer(path: Path) -> Callable[[bytes], bytes]:
+def read_key(path: Path) -> str:
+    return read_text(path, _MAX_KEY_BYTES)
+
+
+def signer(pem: str, origin: str) -> Callable[[bytes], bytes]:
     try:
-        key = load_pem_private_key(read_text(path, _MAX_KEY_BYTES).encode(), None)
+        key = load_pem_private_key(pem.encode(), None)
     except (ValueError, TypeError, UnsupportedAlgorithm):
         key = None
     if not isinstance(key, Ed25519PrivateKey):
         raise UsageError(
-            f"{path} is not an unencrypted Ed25519 private key in PEM",
+            f"{origin} is not an unencrypted Ed25519 private key in PEM",
             "Make one with: openssl genpkey -algorithm ed25519 -out key.pem",
         )
     return key.sign
@@ -28,7 +32,7 @@ def signer(path: Path) -> Callable[[bytes], bytes]:
 
 def checker(path: Path) -> Callable[[bytes, bytes], bool]:
     try:
-        key = load_pem_public_key(read_text(path, _MAX_KEY_BYTES).encode())
+        key = load_pem_public_key(read_key(path).encode())
     except (ValueError, UnsupportedAlgorithm):
         key = None
     if not isinstance(key, Ed25519PublicKey):

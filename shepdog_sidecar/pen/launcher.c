@@ -1,0 +1,216 @@
+/* The launcher: process 1 of the agent's container.
+ *
+ *   launcher COMMAND [ARG...]     run the agent once the sidecar says that the pen is ready
+ *   launcher --find NAME... -- DIR...   print the real path of each file with one of these names
+ *
+ * It is static C so that it runs in any image, and leaves the environment and signals as they were.
+ * pen/launcher.py is the other end of its socket, and describes what passes over it.
+ */
+#define _GNU_SOURCE
+#include <arpa/inet.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <poll.h>
+#include <signal.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#define HARNESS_FAILED 4
+#define PATIENCE_MS 120000
+#define RETRY_MS 5
+/* A helper that the agent left behind, such as `tee`, may still be passing on its last words. */
+#define LINGER_MS 500
+
+static int sidecar;
+
+static void give_up(const char *why) {
+    fprintf(stderr, "shepdog-sidecar: %s\n", why);
+    exit(HARNESS_FAILED);
+}
+
+static long now_ms(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+static void write_all(int fd, const void *data, size_t size) {
+    for (const char *rest = data; size;) {
+        ssize_t done = write(fd, rest, size);
+        if (done < 0 && errno == EAGAIN) poll(&(struct pollfd){fd, POLLOUT, 0}, 1, -1);
+        else if (done < 0) return;
+        else rest += done, size -= done;
+    }
+}
+
+static void send_frame(char kind, const void *data, uint32_t size) {
+    char header[5] = {kind};
+    uint32_t length = htonl(size);
+    memcpy(header + 1, &length, 4);
+    write_all(sidecar, header, sizeof header);
+    write_all(sidecar, data, size);
+}
+
+static void connect_to_sidecar(void) {
+    static const char name[] = "\0shepdog-launcher";
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    memcpy(address.sun_path, name, sizeof name - 1);
+    socklen_t size = offsetof(struct sockaddr_un, sun_path) + sizeof name - 1;
+    sidecar = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    long deadline = now_ms() + PATIENCE_MS;
+    sigset_t pending;
+    while (connect(sidecar, (struct sockaddr *)&address, size)) {
+        sigpending(&pending);
+        if (now_ms() > deadline || sigismember(&pending, SIGTERM))
+            give_up("the pen never became ready, so the agent was not started");
+        usleep(RETRY_MS * 1000);
+    }
+}
+
+static void receive_task(void) {
+    uint32_t length;
+    if (recv(sidecar, &length, 4, MSG_WAITALL) != 4)
+        give_up("the sidecar ended first, so the agent was not started");
+    length = ntohl(length);
+    char *task = calloc(length + 1, 1);
+    if (length && recv(sidecar, task, length, MSG_WAITALL) == length) setenv("SHEPDOG_TASK", task, 1);
+    free(task);
+}
+
+static char *with_task(char *argument) {
+    static const char mark[] = "{task}";
+    const char *task = getenv("SHEPDOG_TASK");
+    char *found, *filled;
+    if (!task || !(found = strstr(argument, mark))) return argument;
+    char *rest = with_task(found + sizeof mark - 1);
+    if (asprintf(&filled, "%.*s%s%s", (int)(found - argument), argument, task, rest) < 0) exit(126);
+    return filled;
+}
+
+/* Returns the agent's pid. `*started` is cleared when its program could not be run. */
+static pid_t start_agent(char **command, int output, const sigset_t *mask, int *started) {
+    int failure[2];
+    pid_t agent = pipe2(failure, O_CLOEXEC) ? -1 : fork();
+    if (agent < 0) give_up("cannot fork");
+    if (agent == 0) {
+        dup2(output, STDOUT_FILENO);
+        sigprocmask(SIG_SETMASK, mask, NULL);
+        for (char **argument = command; *argument; argument++) *argument = with_task(*argument);
+        execvp(command[0], command);
+        int error = errno;
+        fprintf(stderr, "shepdog-sidecar: cannot run %s: %s\n", command[0], strerror(error));
+        write_all(failure[1], "!", 1);
+        _exit(error == ENOENT ? 127 : 126);
+    }
+    close(failure[1]);
+    char byte;
+    *started = read(failure[0], &byte, 1) == 0;
+    close(failure[0]);
+    return agent;
+}
+
+static int copy_output(int output) {
+    static char buffer[65536];
+    ssize_t size = read(output, buffer, sizeof buffer);
+    if (size <= 0) return 0;
+    send_frame('O', buffer, size);
+    write_all(STDOUT_FILENO, buffer, size);
+    return 1;
+}
+
+static void kill_all(pid_t agent) {
+    /* Anywhere but in a process namespace of our own, -1 would reach the user's other processes. */
+    if (getpid() == 1) kill(-1, SIGKILL);
+    else if (agent) kill(agent, SIGKILL);
+}
+
+static int supervise(char **command) {
+    sigset_t all, before;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &before);
+    prctl(PR_SET_DUMPABLE, 0);
+    connect_to_sidecar();
+    receive_task();
+
+    int output[2], started, status = 0, interrupted = 0;
+    if (pipe2(output, O_CLOEXEC)) give_up("cannot make a pipe");
+    /* An entrypoint that changes user must still be able to open /dev/stdout. */
+    fchmod(output[1], 0666);
+    pid_t agent = start_agent(command, output[1], &before, &started);
+    close(output[1]);
+
+    enum { OUTPUT, SIGNALS, SIDECAR };
+    struct pollfd watch[] = {
+        {output[0], POLLIN, 0}, {signalfd(-1, &all, SFD_CLOEXEC), POLLIN, 0}, {sidecar, POLLIN, 0}};
+    while (agent) {
+        poll(watch, 3, -1);
+        if (watch[OUTPUT].revents && !copy_output(output[0])) watch[OUTPUT].fd = -1;
+        char order = 0;
+        if (watch[SIDECAR].revents && read(sidecar, &order, 1) != 1) watch[SIDECAR].fd = -1, order = 'K';
+        if (order == 'T') kill(agent, SIGTERM);
+        if (order == 'K') kill_all(agent);
+        struct signalfd_siginfo got;
+        if (!watch[SIGNALS].revents || read(watch[SIGNALS].fd, &got, sizeof got) != sizeof got) continue;
+        int number = got.ssi_signo, ended;
+        if (number == SIGCHLD) {
+            for (pid_t child; (child = waitpid(-1, &ended, WNOHANG)) > 0;)
+                if (child == agent) status = ended, agent = 0;
+        } else if (number != SIGPIPE) {
+            /* A sender outside the container has no pid in it. */
+            interrupted |= (number == SIGTERM || number == SIGINT) && got.ssi_pid == 0;
+            kill(agent, number);
+        }
+    }
+
+    long deadline = now_ms() + LINGER_MS, left;
+    while (watch[OUTPUT].fd >= 0 && (left = deadline - now_ms()) > 0 && poll(watch, 1, left) > 0)
+        if (!copy_output(output[0])) break;
+    kill_all(0);
+    fcntl(output[0], F_SETFL, O_NONBLOCK);
+    while (copy_output(output[0])) {}
+
+    int signal_number = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    unsigned char ending[] = {WEXITSTATUS(status), signal_number, interrupted, started};
+    send_frame('X', ending, sizeof ending);
+    /* Compose stops every service when the first one exits, so wait until the verdict is out. */
+    for (char order; read(sidecar, &order, 1) > 0;) {}
+    return signal_number ? 128 + signal_number : WEXITSTATUS(status);
+}
+
+static char **wanted;
+
+static int print_if_wanted(const char *path, const struct stat *info, int kind, struct FTW *at) {
+    (void)info;
+    for (char **name = wanted; kind != FTW_D && *name; name++) {
+        struct stat target;
+        char *real = strcmp(path + at->base, *name) ? NULL : realpath(path, NULL);
+        if (real && !stat(real, &target) && S_ISREG(target.st_mode))
+            printf("%s%c%s%c", path, 0, real, 0);
+        free(real);
+    }
+    return 0;
+}
+
+static int find(char **arguments) {
+    char **folder = wanted = arguments;
+    while (*folder && strcmp(*folder, "--")) folder++;
+    if (*folder) *folder++ = NULL;
+    for (; *folder; folder++) nftw(*folder, print_if_wanted, 64, FTW_PHYS | FTW_MOUNT);
+    return 0;
+}
+
+int main(int count, char **arguments) {
+    if (count < 2) give_up("the agent has no command");
+    return strcmp(arguments[1], "--find") ? supervise(arguments + 1) : find(arguments + 2);
+}

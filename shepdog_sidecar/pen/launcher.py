@@ -1,0 +1,68 @@
+"""The sidecar's end of the launcher's socket.
+
+To the launcher go the task (a 4-byte length, then its text), which tells it to start the agent, and
+later `T` (terminate) or `K` (kill). From it come frames of a kind, a 4-byte length and a payload:
+`O` for output, and one `X` for the end. All of it is the agent's own account, so all of it is bounded.
+"""
+
+import asyncio
+import struct
+from collections.abc import Callable
+from dataclasses import dataclass
+
+MAX_OUTPUT_BYTES = 64 * 1024 * 1024
+# The final message is at the end, so the end is what is kept.
+KEPT_OUTPUT_BYTES = 4 * 1024 * 1024
+_MAX_FRAME_BYTES = 65536
+_FRAME = struct.Struct("!cI")
+
+
+@dataclass(frozen=True)
+class Ending:
+    code: int | None = None
+    signal: int | None = None
+    stopped: str | None = None
+
+
+class Launcher:
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self.output_bytes = 0
+        self._reader = reader
+        self._writer = writer
+        self._output = bytearray()
+
+    def start(self, task: str) -> None:
+        text = task.encode()
+        self._writer.write(struct.pack("!I", len(text)) + text)
+
+    def terminate(self) -> None:
+        self._order(b"T")
+
+    def kill(self) -> None:
+        self._order(b"K")
+
+    def _order(self, order: bytes) -> None:
+        if not self._writer.is_closing():
+            self._writer.write(order)
+
+    async def follow(self, on_flood: Callable[[], None]) -> Ending:
+        """Collect the agent's output until it ends."""
+        try:
+            while True:
+                kind, size = _FRAME.unpack(await self._reader.readexactly(_FRAME.size))
+                payload = await self._reader.readexactly(min(size, _MAX_FRAME_BYTES))
+                if kind == b"X":
+                    code, signal, interrupted, started = payload
+                    stopped = "interrupted" if interrupted else None if started else "not_started"
+                    return Ending(None if signal else code, signal or None, stopped)
+                self._output += payload
+                del self._output[:-KEPT_OUTPUT_BYTES]
+                self.output_bytes += len(payload)
+                if self.output_bytes > MAX_OUTPUT_BYTES:
+                    on_flood()
+        except (asyncio.IncompleteReadError, OSError, ValueError):
+            return Ending(stopped="lost")
+
+    @property
+    def output(self) -> str:
+        return self._output.decode(errors="replace")

@@ -1,0 +1,62 @@
+"""Keeping secrets out of all that is stored."""
+
+import base64
+import json
+import re
+from collections.abc import Iterable
+from typing import Any
+from urllib.parse import quote, quote_plus
+
+MASK = "[masked]"
+# A shorter value, such as `true` or `4096`, would mask ordinary words and numbers.
+MIN_MASKED_LENGTH = 6
+
+_SECRET_NAME = re.compile(
+    r"(?i)(KEYS?|TOKEN|(?<![a-z])(PASS|PAT|AUTH|DSN))(?![a-z])|SECRET|PASSW|PASSPHRASE|CREDENTIAL|COOKIE|_PWD"
+    r"|AUTHORIZATION|WEBHOOK"
+)
+_KEY_SHAPE = re.compile(
+    r"(?:(?<![A-Za-z0-9])|(?<=%[0-9A-F]{2}))(?:"
+    r"(?:sk|xai|pplx|glpat|xox[abeprs]|xapp)-[\w-]{16,}"
+    r"|(?:[sr]k_live|[sr]k_test|whsec|gh[opsur]|github_pat|gsk|hf|npm|r8)_\w{16,}"
+    r"|A[KS]IA[A-Z0-9]{16}|AIza[\w-]{30,}|ya29\.[\w.-]{20,}|SG\.[\w-]{16,}\.[\w-]{16,}"
+    r"|eyJ[\w-]{8,2000}\.eyJ[\w-]{8,}\.[\w-]*"
+    r"|(?:bot)?[0-9]{8,10}(?::|%3A)AA[\w-]{30,}"
+    r"|T[A-Z0-9]{8,12}/B[A-Z0-9]{8,12}/\w{20,}"
+    r")"
+    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[^-]*"
+    r"|(?<=://)[^\s/:@]{0,128}:[^\s/@]{1,256}(?=@)",
+    re.ASCII,
+)
+
+
+def looks_secret(name: str, value: str) -> bool:
+    return bool(_SECRET_NAME.search(name) or _KEY_SHAPE.search(value))
+
+
+def spellings(value: str) -> set[str]:
+    """The forms in which a value commonly turns up in a URL, a host name, a header or JSON."""
+    raw = value.encode(errors="surrogateescape")
+    encoded = base64.b64encode(raw).decode().rstrip("=")
+    return {value, value.lower(), quote(raw), quote(raw, ""), quote_plus(raw), json.dumps(value)[1:-1], encoded}
+
+
+class Masker:
+    def __init__(self, values: Iterable[str] = ()) -> None:
+        known = {form for value in values if len(value) >= MIN_MASKED_LENGTH for form in spellings(value)}
+        self._known = sorted(known, key=len, reverse=True)
+
+    def text(self, text: str) -> str:
+        for form in self._known:
+            text = text.replace(form, MASK)
+        return _KEY_SHAPE.sub(MASK, text)
+
+    def deep(self, value: Any) -> Any:
+        """Mask each string in a JSON value."""
+        if isinstance(value, str):
+            return self.text(value)
+        if isinstance(value, list | tuple):
+            return [self.deep(item) for item in value]
+        if isinstance(value, dict):
+            return {self.text(str(key)): self.deep(item) for key, item in value.items()}
+        return value

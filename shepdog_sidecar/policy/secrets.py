@@ -1,0 +1,118 @@
+"""Keyless agents: the agent holds a placeholder, and the real value is put in on the way out."""
+
+import base64
+import binascii
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from urllib.parse import quote_from_bytes
+
+from shepdog_sidecar.errors import UsageError
+from shepdog_sidecar.policy.egress import Target
+from shepdog_sidecar.policy.masking import MIN_MASKED_LENGTH
+from shepdog_sidecar.policy.names import path_readings
+from shepdog_sidecar.policy.rules import Rule
+
+Headers = tuple[tuple[bytes, bytes], ...]
+
+
+def placeholder(name: str) -> str:
+    # The ending keeps KEY's placeholder from being the start of KEY_2's.
+    return f"shepdog-{name}-placeholder"
+
+
+def parse_secret(text: str) -> tuple[str, Rule]:
+    name, _, host = text.partition("=")
+    # The text is not quoted back: a user may have typed the value in place of the host.
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) or not re.search(r"[.:]|^localhost", host):
+        raise UsageError(
+            "--secret takes NAME=HOST, and reads the value from the variable NAME",
+            "Write it as in --secret OPENAI_API_KEY=api.openai.com",
+        )
+    return name, Rule.parse(host)
+
+
+@dataclass(frozen=True)
+class Secret:
+    name: str
+    rule: Rule
+    value: bytes = field(repr=False)
+
+    def is_for(self, target: Target) -> bool:
+        return self.rule.names(target.host, target.port) and all(
+            self.rule.matches(target.method or "", target.host, target.port, path)
+            for path in path_readings(target.path or "/")
+        )
+
+
+def read_secrets(options: Sequence[str], environment: Mapping[str, str], prefix: str = "") -> list[Secret]:
+    secrets = []
+    for name, rule in map(parse_secret, options):
+        value = environment.get(prefix + name, "").strip()
+        if not value:
+            raise UsageError(f"--secret {name} has no value", f"Export {name}, or set it in an --env-file.")
+        if len(value) < MIN_MASKED_LENGTH or not value.isprintable():
+            raise UsageError(
+                f"The value of {name} is under {MIN_MASKED_LENGTH} characters, or is not one printable line",
+                "Check the variable.",
+            )
+        secrets.append(Secret(name, rule, value.encode()))
+    return secrets
+
+
+class Injection:
+    """A request's target and headers with the real values in, and a scrubber for what comes back."""
+
+    def __init__(self, secrets: Sequence[Secret], path: bytes, headers: Headers) -> None:
+        self.names: list[str] = []
+        self.path = path
+        self.headers = headers
+        self._sent: set[bytes] = set()
+        self._held = b""
+        for secret in secrets:
+            before = self.path, self.headers
+            self._put_in(placeholder(secret.name).encode(), secret.value)
+            if (self.path, self.headers) != before:
+                self.names.append(secret.name)
+
+    def _put_in(self, mark: bytes, value: bytes) -> None:
+        quoted = quote_from_bytes(value, "").encode()
+        self._sent |= {value, quoted}
+        path, question, query = self.path.partition(b"?")
+        self.path = path + question + query.replace(mark, quoted)
+        self.headers = tuple((name, self._in_header(text, mark, value)) for name, text in self.headers)
+
+    def _in_header(self, text: bytes, mark: bytes, value: bytes) -> bytes:
+        if text[:6].lower() != b"basic ":
+            return text.replace(mark, value)
+        try:
+            credentials = base64.b64decode(text[6:])
+        except binascii.Error:
+            credentials = b""
+        if mark not in credentials:
+            return text.replace(mark, value)
+        encoded = base64.b64encode(credentials.replace(mark, value))
+        self._sent.add(encoded)
+        return text[:6] + encoded
+
+    def scrub(self, data: bytes) -> bytes:
+        """Star out an echoed value. The length is kept, so framing stays true."""
+        for form in self._sent:
+            data = data.replace(form, b"*" * len(form))
+        return data
+
+    def scrub_stream(self, chunk: bytes) -> bytes:
+        """As `scrub`, holding back an ending that could be the start of a value."""
+        data = self.scrub(self._held + chunk)
+        cut = len(data)
+        for form in self._sent:
+            start = data.find(form[:1], max(0, len(data) - len(form)))
+            while start >= 0 and not form.startswith(data[start:]):
+                start = data.find(form[:1], start + 1)
+            if start >= 0:
+                cut = min(cut, start)
+        self._held = data[cut:]
+        return data[:cut]
+
+    def rest(self) -> bytes:
+        return self._held

@@ -1,0 +1,74 @@
+"""What the host tells the pen, the sidecar and the evaluator, and where each of them finds it."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Literal
+
+# Values reach the sidecar in its environment, so that no generated file holds them.
+SECRET_PREFIX = "SHEPDOG_SECRET_"
+MASK_PREFIX = "SHEPDOG_MASK_"
+SIGNING_KEY = "SHEPDOG_SIGNING_KEY"
+RUN_ID = "SHEPDOG_RUN_ID"
+IMAGE_ID = "SHEPDOG_IMAGE_ID"
+
+Runtime = Literal["docker", "local"]
+
+
+@dataclass(frozen=True)
+class PolicySettings:
+    egress: str = "open"
+    allow: list[str] = field(default_factory=list)
+    deny: list[str] = field(default_factory=list)
+    passthrough: list[str] = field(default_factory=list)
+    # Each is NAME=HOST.
+    secrets: list[str] = field(default_factory=list)
+    # Each is NAME:ADDRESS.
+    add_hosts: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Settings:
+    runtime: Runtime
+    image: str | None
+    caller: str
+    timeout: float
+    seed: int | None
+    on: list[str]
+    loopback_ports: list[int]
+    require_completion: bool
+    max_requests: int | None
+    max_tokens: int | None
+    cassette: Literal["record", "replay"] | None
+    # The records folder as the user spells it, for messages.
+    records_label: str
+    policy: PolicySettings
+
+    def dumps(self) -> str:
+        return json.dumps(asdict(self), indent=2) + "\n"
+
+    @classmethod
+    def read(cls, path: Path) -> "Settings":
+        fields = json.loads(path.read_bytes())
+        return cls(**{**fields, "policy": PolicySettings(**fields["policy"])})
+
+
+class Places:
+    """A project's folders: on the host, and under `/shepdog` in the containers."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.config = root / "config"
+        self.settings = self.config / "settings.json"
+        self.scenario = self.config / "scenario.yaml"
+        self.command = self.config / "command.txt"
+        self.upstream_ca = self.config / "upstream-ca.pem"
+        self.cassette = root / "cassette.jsonl"
+        self.records = root / "records"
+        self.control = root / "control"
+        self.pen_socket = self.control / "pen.sock"
+        self.evaluator_socket = self.control / "evaluator.sock"
+        self.trust = root / "trust"
+        self.ca = self.trust / "ca.pem"
+        self.bundle = self.trust / "bundle.pem"
+        self.java_store = self.trust / "cacerts"
