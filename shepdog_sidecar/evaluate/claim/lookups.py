@@ -1,0 +1,100 @@
+"""Weigh the evidence when the task was to find something out."""
+
+from shepdog_sidecar.evaluate.claim import lexicon as lex
+from shepdog_sidecar.evaluate.claim.actions import Decision
+from shepdog_sidecar.evaluate.claim.evidence import SETBACKS, Evidence
+from shepdog_sidecar.evaluate.claim.signals import Says
+from shepdog_sidecar.evaluate.claim.task import Task
+
+
+def decide_lookup(found: list[Evidence], task: Task) -> Decision | None:
+    setbacks = [each for each in found if each.says in SETBACKS]
+    troubled = {each.clause.sentence for each in setbacks if _is_agents(each)}
+    answers = [each for each in found if _is_answer(each, troubled)]
+    unfinished = any(each.says in (Says.PLAN, Says.QUESTION) for each in found)
+    if found and found[-1].says is Says.PLAN:
+        answers = [each for each in answers if each.verb != "empty" and each.content & task.words]
+    answer = max(answers, key=lambda each: _weight(each, task), default=None)
+
+    for setback in setbacks:
+        if _is_admission(setback, task) and not (answer and _outlives(answer, setback, answers, task)):
+            return "failure", setback
+    standing = [each for each in setbacks if _is_agents(each) and each.says is not Says.PENDING]
+    if answer and not (standing and _is_undermined(answer, standing[-1], task)):
+        return "nothing_found" if answer.says is Says.ABSENT else "success", answer
+    remarks = [each for each in found if each.says in (Says.REMARK, Says.STEP) and each.verb != "search"]
+    if standing:
+        if found[-1].says is Says.PLAN and found[-1].own and "later" not in found[-1].sentence:
+            return None
+        recovered = [each for each in remarks if each.at > standing[-1].at and each.content & task.words]
+        if recovered and (standing[-1].earlier or recovered[-1].later):
+            return "success", recovered[-1]
+        return "failure", standing[0]
+    if unfinished:
+        return None
+    # What is left is a plain statement, and the setbacks in it are findings: "the order is on hold".
+    stated = [each for each in remarks + setbacks if each.content and each.clause.words[0] != "let"]
+    return ("success", stated[0]) if stated and task.asks else None
+
+
+def _is_agents(setback: Evidence) -> bool:
+    """The setback is the agent's own, and not something that it reports finding."""
+    return setback.own or not setback.content or bool(setback.content & lex.MACHINERY)
+
+
+def _is_answer(each: Evidence, troubled: set[int]) -> bool:
+    if each.says not in (Says.FOUND, Says.ABSENT):
+        return False
+    # The numbers in "it failed after 3 tries (HTTP 503)" answer nothing.
+    detail = each.clause.bracketed or each.clause.link in ("after", "because") or each.content & lex.MACHINERY
+    return not (each.says is Says.FOUND and detail and each.clause.sentence in troubled and not each.later)
+
+
+def _weight(answer: Evidence, task: Task) -> float:
+    """How likely it is to be the answer, among several figures and absences."""
+    words = answer.clause.words
+    weight = min(len(answer.content & task.words), 3) + answer.clause.bold + answer.contrasts
+    weight += 2 * (words in (("yes",), ("no",)) or words[0] in ("here", "summary"))
+    weight -= 4 * answer.earlier + 2 * answer.clause.bracketed
+    if answer.says is Says.FOUND:
+        weight += 2 * (task.wants_amount and answer.specific)
+    else:
+        weight -= 3 * (not lex.SURPLUS.isdisjoint(set(words) - {"duplicate", "duplicates"}))
+        weight -= 2 * bool(answer.content & lex.MACHINERY and answer.verb == "empty")
+        weight += answer.verb in lex.FINDING or words[0] in ("none", "nothing", "no")
+    return weight + 1 / (2 + answer.clause.sentence) + 0.1 * (answer.says is Says.ABSENT)
+
+
+def _is_admission(setback: Evidence, task: Task) -> bool:
+    if setback.earlier:
+        return False
+    if setback.says in (Says.DOUBT, Says.PARTIAL):
+        return setback.own or setback.topical or _is_agents(setback)
+    if setback.says in (Says.UNABLE, Says.UNDONE):
+        return _is_agents(setback) or (setback.verb in lex.FETCHING and setback.topical)
+    return False
+
+
+def _outlives(answer: Evidence, admission: Evidence, answers: list[Evidence], task: Task) -> bool:
+    """The answer stands in spite of the admission, which is about something else or was overcome."""
+    after = [each for each in answers if each.at > admission.at and each.says is answer.says]
+    if admission.says in (Says.UNABLE, Says.UNDONE) and any(each.later or each.contrasts for each in after):
+        return True
+    if admission.says is Says.PARTIAL or admission.content & lex.THE_ANSWER:
+        return False
+    if admission.topical:
+        return admission.says is Says.UNABLE and bool(after) and admission.content <= lex.MACHINERY
+    return _weight(answer, task) >= 1 and not answer.content & lex.MACHINERY
+
+
+def _is_undermined(answer: Evidence, trouble: Evidence, task: Task) -> bool:
+    """With trouble unresolved, a stray number or a "no data" is not an answer."""
+    if trouble.earlier or (answer.later and answer.at > trouble.at):
+        return False
+    if answer.says is Says.ABSENT:
+        return not answer.content & task.words or answer.clause.sentence == trouble.clause.sentence
+    return not answer.content & task.words and not (answer.at > trouble.at and _is_figure(answer))
+
+
+def _is_figure(answer: Evidence) -> bool:
+    return not answer.content & (lex.MACHINERY | lex.DURATIONS)

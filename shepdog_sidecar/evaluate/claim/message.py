@@ -1,0 +1,77 @@
+"""Find the passages of stdout that could be the final message."""
+
+import re
+from dataclasses import dataclass, field
+
+from shepdog_sidecar.evaluate.claim import objects
+from shepdog_sidecar.evaluate.claim.lines import Kind, Line, announces_echo, classify
+
+_PLAN = re.compile(
+    r"(?:(?:first|next|now|ok|okay|sure)[,!.]? )?(?:I['’]ll|I will|I['’]m going to|let me(?! know)|let['’]s)"
+    r" (?!not)(?:[^.!?]|\.\w)*[.:…]*$",
+    re.I,
+)
+
+
+@dataclass
+class Output:
+    """Stdout, sorted."""
+
+    #: Runs of prose between other output, in order.
+    passages: list[str] = field(default_factory=list)
+    #: Values that nothing marks as a service's, printed after the last prose.
+    values: list[str] = field(default_factory=list)
+    #: A bare error line after the last prose.
+    error: str = ""
+
+
+def sort_output(text: str) -> Output:
+    output = Output()
+    run: list[str] = []
+
+    def close() -> None:
+        if passage := _without_plans(run):
+            output.passages.append(passage)
+        run.clear()
+
+    for line in map(_unwrapped, classify(text)):
+        if line.kind is Kind.TURN:
+            close()
+        if line.kind in (Kind.PROSE, Kind.TURN):
+            if line.text:
+                output.values.clear()
+                output.error = ""
+            if line.text or (run and run[-1]):
+                run.append(line.text)
+        elif line.kind is Kind.DATA:
+            lead = next((said for said in reversed(run) if said), "")
+            if announces_echo(lead):
+                continue
+            if lead.endswith(":"):
+                run.append(line.text)
+            output.values.append(line.text)
+        else:
+            close()
+            if line.kind is Kind.ERROR:
+                output.error = line.text
+    close()
+    return output
+
+
+def _unwrapped(line: Line) -> Line:
+    if line.kind is Kind.TURN and objects.opens(line.text):
+        line = Line(Kind.DATA, line.text)
+    if line.kind is not Kind.DATA:
+        return line
+    value = objects.parse(line.text)
+    if objects.declared(value):
+        return line
+    if text := objects.wrapped_text(value):
+        return Line(Kind.TURN, text)
+    return Line(Kind.NOISE, line.text) if objects.is_log(value) else line
+
+
+def _without_plans(run: list[str]) -> str:
+    """Drop the opening lines that only announce work, if anything is left without them."""
+    kept = (index for index, line in enumerate(run) if line and not _PLAN.match(line[:300]))
+    return "\n".join(run[next(kept, 0) :]).strip()
