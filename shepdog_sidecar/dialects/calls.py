@@ -1,0 +1,93 @@
+"""Tool calls while they arrive."""
+
+from shepdog_sidecar.dialects.limits import (
+    CALL_CAP,
+    DECODED_CAP,
+    MAX_BYTES,
+    MAX_CALLS,
+    MAX_TOOL_NAME,
+    OverCap,
+)
+from shepdog_sidecar.dialects.reading import ToolCall
+from shepdog_sidecar.dialects.values import BROKEN, digest, load, text
+
+
+class Allowance:
+    """The bytes of arguments that one response may have us hold."""
+
+    def __init__(self) -> None:
+        self._left = MAX_BYTES
+
+    def spend(self, size: int) -> None:
+        self._left -= size
+        if self._left < 0:
+            raise OverCap(DECODED_CAP)
+
+
+class Call:
+    def __init__(self, allowance: Allowance, order: tuple[int, int]) -> None:
+        self.name = ""
+        self.id = ""
+        self.server = False
+        self.withdrawn = False
+        self.order = order
+        self.fragments = bytearray()
+        self._allowance = allowance
+        self._hash: str | None = None
+
+    def rename(self, name: object) -> None:
+        self.name = text(name)[:MAX_TOOL_NAME] or self.name
+
+    def append(self, fragment: object) -> None:
+        """Take the next piece of the arguments' JSON text. Pieces outrank what `set` gave before them."""
+        if isinstance(fragment, str):
+            piece = fragment.encode(errors="surrogatepass")
+            self._allowance.spend(len(piece))
+            self.fragments += piece
+        elif fragment is not None:
+            self.set(fragment)
+
+    def set(self, arguments: object) -> None:
+        """Take the arguments whole."""
+        self._hash = digest(arguments)
+        self.fragments.clear()
+
+    def is_whole(self) -> bool:
+        """Whether the pieces so far spell a JSON object."""
+        if not self.fragments.endswith(b"}"):
+            return False
+        # Charged, or asking after every piece would take quadratic time.
+        self._allowance.spend(len(self.fragments))
+        return load(self.fragments) is not BROKEN
+
+    def finish(self) -> ToolCall:
+        if self.fragments or self._hash is None:
+            return ToolCall(self.name, digest(self.fragments.decode(errors="surrogatepass")))
+        return ToolCall(self.name, self._hash)
+
+
+class Calls:
+    def __init__(self) -> None:
+        self.allowance = Allowance()
+        self._calls: list[Call] = []
+
+    def __len__(self) -> int:
+        return len(self._calls)
+
+    def add(
+        self, name: object, arguments: object = None, *, server: bool = False, order: tuple[int, int] = (0, 0)
+    ) -> Call:
+        if len(self._calls) == MAX_CALLS:
+            raise OverCap(CALL_CAP)
+        call = Call(self.allowance, order)
+        call.rename(name)
+        call.server = server
+        if arguments is not None:
+            call.set(arguments)
+        self._calls.append(call)
+        return call
+
+    def standing(self) -> list[Call]:
+        """The calls in order, less the blank ones with which some gateways fill every field."""
+        kept = (call for call in self._calls if (call.name or call.fragments) and not call.withdrawn)
+        return sorted(kept, key=lambda call: call.order)

@@ -1,0 +1,72 @@
+"""Anthropic Messages: direct, on Vertex, and on Bedrock."""
+
+from shepdog_sidecar.dialects.calls import Call
+from shepdog_sidecar.dialects.dialect import Dialect
+from shepdog_sidecar.dialects.values import Json, count, obj, objects
+
+_BLOCKS = ("tool_use", "server_tool_use", "mcp_tool_use")
+
+
+class Anthropic(Dialect):
+    name = "anthropic"
+    post_paths = (
+        "/v1/messages",
+        "/publishers/anthropic/models/(?P<model>(?!count-tokens:)[^/]+):(?:rawPredict|streamRawPredict)",
+        "/model/(?P<model>.*anthropic.*|arn:.*)/invoke(?:-with-response-stream)?",
+    )
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._open: dict[int | None, Call] = {}
+
+    @staticmethod
+    def recognises(event: Json) -> bool:
+        kind = event.get("type")
+        if kind == "message_start":
+            return bool(obj(event.get("message")).keys() & {"model", "usage", "role"})
+        if kind == "content_block_start":
+            return "content_block" in event
+        # A chat service's message has a type and content too, but no model and no reason to stop.
+        return (
+            (kind == "message" or event.get("role") == "assistant")
+            and isinstance(event.get("content"), list)
+            and bool(event.keys() & {"model", "stop_reason"} or "input_tokens" in obj(event.get("usage")))
+        )
+
+    def feed(self, event: Json) -> None:
+        index = count(event.get("index"))
+        match event.get("type"):
+            case "content_block_delta":
+                if call := self._open.get(index):
+                    call.append(obj(event.get("delta")).get("partial_json"))
+            case "content_block_start":
+                self._open.pop(index, None)
+                if call := self._block(obj(event.get("content_block"))):
+                    self._open[index] = call
+            case "content_block_stop":
+                # The API tells the client not to run a block that it marks incomplete.
+                if (call := self._open.pop(index, None)) and event.get("incomplete") is True:
+                    call.withdrawn = True
+            case "message_start":
+                self._message(obj(event.get("message")))
+            case "message_delta":
+                self.note_usage(event.get("usage"), "input_tokens", "output_tokens")
+                self.stopped = self.stopped or bool(obj(event.get("delta")).get("stop_reason"))
+            case "message_stop":
+                self.finished = True
+            case "message" | None:
+                self._message(event)
+
+    def _message(self, message: Json) -> None:
+        for block in objects(message.get("content")):
+            self._block(block)
+        self.note_model(message.get("model"))
+        self.note_usage(message.get("usage"), "input_tokens", "output_tokens")
+
+    def _block(self, block: Json) -> Call | None:
+        kind = block.get("type")
+        if kind == "fallback":
+            self.note_model(obj(block.get("to")).get("model"))
+        if kind not in _BLOCKS:
+            return None
+        return self.calls.add(block.get("name"), block.get("input"), server=kind != "tool_use")

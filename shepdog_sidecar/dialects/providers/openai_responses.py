@@ -1,0 +1,129 @@
+"""The OpenAI Responses API."""
+
+from shepdog_sidecar.dialects.calls import Call, Calls
+from shepdog_sidecar.dialects.dialect import Dialect
+from shepdog_sidecar.dialects.values import Json, count, label, obj, objects
+
+_TERMINAL = ("response.completed", "response.incomplete", "response.failed", "response.done")
+_ITEM_EVENTS = ("response.output_item.added", "response.output_item.done")
+_DELTAS = (
+    "response.function_call_arguments.delta",
+    "response.custom_tool_call_input.delta",
+    "response.mcp_call_arguments.delta",
+)
+# Any other `*_call` is the provider's own, unless its `execution` says otherwise.
+_CLIENT_CALLS = (
+    "function_call",
+    "custom_tool_call",
+    "shell_call",
+    "local_shell_call",
+    "apply_patch_call",
+    "computer_call",
+)
+_ARGUMENT_KEYS = ("arguments", "input", "action", "actions", "operation")
+# What is left of an item that has none of those keys, without these, is what the model asked for.
+_NOT_ARGUMENTS = frozenset(
+    {"id", "call_id", "type", "name", "status", "execution", "caller", "created_by", "agent", "namespace"}
+    | {"output", "outputs", "result", "results", "error", "container_id", "pending_safety_checks"}
+)
+
+
+class OpenAiResponses(Dialect):
+    name = "openai-responses"
+    post_paths = ("/responses", "/responses/compact")
+    # A background response is fetched, calls and all.
+    get_paths = ("/responses/resp_[^/]+",)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._by_index: dict[int | None, Call] = {}
+        self._by_id: dict[str, Call] = {}
+
+    @staticmethod
+    def recognises(event: Json) -> bool:
+        kind = label(event.get("type"))
+        if kind.startswith("response."):
+            response = obj(event.get("response"))
+            return bool(
+                event.keys() & {"output_index", "item"}
+                or response.keys() & {"object", "model", "output", "usage"}
+                or (kind == "response.created" and label(response.get("id")).startswith("resp"))
+            )
+        if event.get("object") in ("response", "response.compaction"):
+            return "output" in event or "model" in event
+        return any(
+            item.get("type") in ("message", "reasoning", "function_call")
+            for item in objects(event.get("output"))
+        ) and ("model" in event or "usage" in event)
+
+    def feed(self, event: Json) -> None:
+        kind = event.get("type")
+        if kind in _DELTAS:
+            if call := self._find(event, event.get("item_id")):
+                call.append(event.get("delta"))
+        elif kind == "response.function_call_arguments.done":
+            if (call := self._find(event, event.get("item_id"))) and event.get("arguments"):
+                call.set(event["arguments"])
+        elif kind in _ITEM_EVENTS:
+            self._item(event, obj(event.get("item")), added=kind == _ITEM_EVENTS[0])
+        elif kind is None:
+            self._response(event)
+        else:
+            self._response(obj(event.get("response")))
+            self.finished = kind in _TERMINAL
+
+    def _find(self, event: Json, item_id: object) -> Call | None:
+        # Some gateways give every item the index 0; others draw a new id for every event.
+        return self._by_id.get(label(item_id)) or self._by_index.get(count(event.get("output_index")))
+
+    def _item(self, event: Json, item: Json, *, added: bool) -> None:
+        if not _is_call(item):
+            return
+        index, call_id = count(event.get("output_index")), label(item.get("call_id"))
+        call = self._find(event, item.get("id"))
+        if call and call_id and call.id and call.id != call_id:
+            call = self._by_index.get(index)
+            call = call if call and call.id == call_id else None
+        # An item with no index of its own that was never announced cannot be an earlier one.
+        if call is None or added or (index is None and not call_id and not item.get("id")):
+            call = self._by_index[index] = self.calls.add(None)
+            if item_id := label(item.get("id")):
+                self._by_id[item_id] = call
+        call.id = call_id or call.id
+        _fill(call, item)
+
+    def _response(self, response: Json) -> None:
+        self.note_model(response.get("model"))
+        self.note_usage(response.get("usage"), "input_tokens", "output_tokens")
+        items = [item for item in objects(response.get("output")) if _is_call(item)]
+        # The last event repeats the output, but some servers leave it empty.
+        if items and len(items) >= len(self.calls):
+            self.calls, self._by_index, self._by_id = Calls(), {}, {}
+            for item in items:
+                call = self._by_id[label(item.get("id")) or "?"] = self.calls.add(None)
+                _fill(call, item)
+
+
+def _is_call(item: Json) -> bool:
+    return label(item.get("type")).endswith("_call")
+
+
+def _fill(call: Call, item: Json) -> None:
+    call.rename(item.get("name") or call.name or item["type"])
+    call.server = _run_by_provider(item)
+    arguments = next((item[key] for key in _ARGUMENT_KEYS if item.get(key) is not None), None)
+    if arguments is None and item["type"] not in _CLIENT_CALLS:
+        arguments = {key: value for key, value in item.items() if key not in _NOT_ARGUMENTS}
+    if arguments not in (None, ""):
+        call.set(arguments)
+
+
+def _run_by_provider(item: Json) -> bool:
+    if item.get("execution") in ("client", "server"):
+        return bool(item["execution"] == "server")
+    if item["type"] == "shell_call":
+        return label(obj(item.get("environment")).get("type")).startswith("container")
+    if item["type"] == "custom_tool_call":
+        # xAI reports the searches of X that it ran as custom calls.
+        return label(item.get("call_id")).startswith("xs_") and label(item.get("name")).startswith("x_")
+    return item["type"] not in _CLIENT_CALLS

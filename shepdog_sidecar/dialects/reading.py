@@ -1,0 +1,74 @@
+"""What is learned from an exchange. Nothing here can hold text, only names, counts and hashes."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    name: str
+    args_sha256: str
+
+
+@dataclass(frozen=True)
+class McpCall:
+    name: str
+    args_sha256: str
+    # None when the exchange does not hold the outcome.
+    failed: bool | None
+
+
+@dataclass(frozen=True)
+class Reading:
+    kind: Literal["http", "model"]
+    dialect: str | None = None
+    model: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    tool_calls: tuple[ToolCall, ...] = ()
+    server_tool_calls: tuple[ToolCall, ...] = ()
+    truncated: bool = False
+    unparsed: bool = False
+    # None unless the request is MCP; empty when it only answers the server.
+    mcp_methods: tuple[str, ...] | None = None
+    mcp_calls: tuple[McpCall, ...] = ()
+    gap: str | None = None
+
+    @property
+    def tokens(self) -> int:
+        return (self.input_tokens or 0) + (self.output_tokens or 0)
+
+    def fields(self) -> dict[str, Any]:
+        """What goes on the exchange's line of the record."""
+        if self.kind == "http":
+            if self.mcp_methods is None:
+                return {}
+            return {"mcp_methods": list(self.mcp_methods), "mcp_calls": _spelled(self.mcp_calls)}
+        fields: dict[str, Any] = {
+            "dialect": self.dialect,
+            "model": self.model,
+            "input_tokens": self.input_tokens,
+            "output_tokens": self.output_tokens,
+            "tool_calls": _spelled(self.tool_calls),
+            "server_tool_calls": _spelled(self.server_tool_calls),
+        }
+        if self.truncated:
+            fields["truncated"] = True
+        if self.unparsed:
+            fields["unparsed"] = True
+        return fields
+
+
+@dataclass(frozen=True)
+class SocketReading:
+    reading: Reading
+    request_sha256: str
+    request_bytes: int
+    response_bytes: int
+
+
+PLAIN = Reading("http")
+
+
+def _spelled(calls: tuple[ToolCall | McpCall, ...]) -> list[dict[str, Any]]:
+    return [dict(vars(call)) for call in calls]
