@@ -1,0 +1,126 @@
+"""Judging a stored run, in the one pass that verifies it. Nothing is written."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from shepdog_sidecar.errors import UsageError
+from shepdog_sidecar.evaluate.claim import Claim, read_claim
+from shepdog_sidecar.evaluate.judgement import Judgement
+from shepdog_sidecar.evaluate.lines import mapping, number, shown, text, whole
+from shepdog_sidecar.evaluate.table import Evidence, Facts, Finding, Task, decide
+from shepdog_sidecar.evaluate.traffic import Traffic
+from shepdog_sidecar.record.chain import COMMAND, SCENARIO, STDOUT, WIRE, Line
+from shepdog_sidecar.record.verify import Verification, verify
+
+if TYPE_CHECKING:
+    from shepdog_sidecar.evaluate.audit import Audit
+    from shepdog_sidecar.scenario.scenario import Scenario
+
+__all__ = ["Evidence", "Judgement", "judge_run"]
+
+# The final message is at the end, however much came before.
+_TAIL_BYTES = 4 * 1024 * 1024
+
+
+def judge_run(folder: Path, scenario: "Scenario | None" = None, answer: str | None = None) -> Judgement:
+    """Judge by the run's own scenario and stdout, or by those given in their place."""
+    if not folder.is_dir():
+        raise UsageError(f"{folder} is not a run's folder", f"Give the folder that holds {WIRE}.")
+    reading = _Reading(folder, scenario)
+    verification = verify(folder, reading.visit)
+    traffic, start = reading.traffic, reading.traffic.start
+    traffic.totals.ended = number(traffic.last, "ts")
+
+    stdout = answer if answer is not None else _bound(folder, traffic.last, STDOUT)
+    claim = read_claim(stdout or "", reading.task)
+    task = reading.audit.task(_messages(claim, stdout or ""), reading.task) if reading.audit else None
+    if task and stdout is None:
+        task = replace(task, doubt=Finding("the record does not hold the agent's output"))
+    broken = _break(verification)
+    gap = traffic.gap(verification) or reading.gap or (reading.audit.error if reading.audit else None)
+    must_complete = start.get("require_completion") is True
+    decision = decide(Facts(claim, task, broken, gap, traffic.killed(), traffic.bad_exit(), must_complete))
+
+    return Judgement(
+        verdict=decision.verdict,
+        row=decision.row,
+        reason=decision.finding.reason,
+        failure_mode=decision.finding.failure_mode,
+        task_completed=None if broken or task is None else _completed(task, is_whole=gap is None),
+        claim=claim,
+        evidence=decision.finding.evidence,
+        hints=() if decision.verdict == "PASS" else traffic.hints(),
+        verification=verification,
+        run_id=text(start, "run_id") or folder.resolve().name,
+        scenario=scenario.name if scenario else text(start, "scenario") or None,
+        agent=text(start, "caller"),
+        seed=whole(start, "seed"),
+        task=reading.task or (_bound(folder, start, COMMAND) or "").strip(),
+        totals=traffic.totals,
+    )
+
+
+class _Reading:
+    def __init__(self, folder: Path, scenario: "Scenario | None") -> None:
+        self.traffic = Traffic()
+        self.audit: Audit | None = None
+        self.task = ""
+        self.gap: Finding | None = None
+        self._folder = folder
+        self._scenario = scenario
+
+    def visit(self, line: Line) -> None:
+        kind = text(line, "kind")
+        if kind == "start" and not self.traffic.start:
+            self._begin(line)
+        self.traffic.see(kind, line)
+        if self.audit:
+            self.audit.see(kind, line)
+
+    def _begin(self, start: Line) -> None:
+        source = _bound(self._folder, start, SCENARIO)
+        if source is None and start.get("scenario"):
+            self.gap = Finding("the record does not hold the scenario that it names")
+        if source is None and self._scenario is None:
+            return
+        # Imported here so that a run with no scenario does not pay for pydantic, Jinja and YAML.
+        from shepdog_sidecar.evaluate.audit import Audit
+        from shepdog_sidecar.scenario.load import parse
+
+        seed = whole(start, "seed")
+        if source is not None and seed is None:
+            self.gap = Finding("the record does not hold the scenario's seed")
+        # Named without its folder, so that a verdict reads the same wherever the run is kept.
+        staged = None if source is None else parse(source, SCENARIO)
+        if scenario := self._scenario or staged:
+            self.task = (staged or scenario).draw(seed or 0).task
+            self.audit = Audit(self._folder, scenario, staged, seed or 0)
+
+
+def _bound(folder: Path, line: Line, name: str) -> str | None:
+    """The end of a side file, if this verified line binds it."""
+    if name not in mapping(line, "files"):
+        return None
+    path = folder / name
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - _TAIL_BYTES))
+        return file.read().decode(errors="replace")
+
+
+def _messages(claim: Claim, stdout: str) -> list[str]:
+    """A declared outcome may hold the value itself, or follow the prose that does."""
+    if not claim.declared:
+        return [claim.message]
+    return [claim.message, read_claim(stdout.rstrip().rpartition("\n")[0]).message]
+
+
+def _break(verification: Verification) -> Finding | None:
+    if not (broken := verification.broken):
+        return None
+    evidence = Evidence(broken.line, shown(broken.reason))
+    return Finding(f"the record is broken at line {broken.line}", (evidence,))
+
+
+def _completed(task: Task, is_whole: bool) -> bool | None:
+    return True if task.done else False if is_whole and not task.unread else None

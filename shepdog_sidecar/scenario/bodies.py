@@ -1,0 +1,67 @@
+"""Reading bodies that an agent or a real service wrote, which may hold anything."""
+
+import email.policy
+import json
+import math
+from email.parser import BytesParser
+from typing import Any
+from urllib.parse import parse_qsl
+
+NOT_JSON: Any = object()
+# Deeper JSON is treated as malformed, so that no walk over a value runs out of stack.
+_MAX_DEPTH = 100
+
+
+def parse_json(text: str) -> Any:
+    try:
+        value = json.loads(text.removeprefix("\ufeff"), parse_float=_finite, parse_constant=_finite)
+    except (ValueError, RecursionError):
+        return NOT_JSON
+    level = [value]
+    for _ in range(_MAX_DEPTH):
+        level = [
+            child
+            for each in level
+            if isinstance(each, dict | list)
+            for child in (each.values() if isinstance(each, dict) else each)
+        ]
+        if not level:
+            return value
+    return NOT_JSON
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(text)
+    return number
+
+
+def parse_pairs(text: str) -> dict[str, str]:
+    """A query or a form. Of a repeated name, the first value is kept."""
+    pairs: dict[str, str] = {}
+    for name, value in parse_qsl(text, keep_blank_values=True):
+        pairs.setdefault(name, value)
+    return pairs
+
+
+def form_kind(content_type: str) -> str:
+    kind = content_type.partition(";")[0].strip().lower()
+    return {"application/x-www-form-urlencoded": "pairs", "multipart/form-data": "parts"}.get(kind, "")
+
+
+def parse_form(kind: str, text: str) -> dict[str, str]:
+    if kind != "parts":
+        return parse_pairs(text) if kind else {}
+    # The boundary is read from the body, since no header's value is stored.
+    boundary = text.lstrip().partition("\n")[0].strip().removeprefix("--")
+    raw = f'Content-Type: multipart/form-data; boundary="{boundary}"\r\n\r\n{text}'.encode(errors="replace")
+    try:
+        message = BytesParser(policy=email.policy.compat32).parsebytes(raw)
+    except RecursionError:
+        return {}
+    fields: dict[str, str] = {}
+    for part in message.walk():
+        name, content = part.get_param("name", header="content-disposition"), part.get_payload(decode=True)
+        if isinstance(name, str) and isinstance(content, bytes):
+            fields.setdefault(name, content.decode(errors="replace"))
+    return fields

@@ -1,0 +1,87 @@
+"""What one expression may cost. It is counted, not timed, so the same run gets the same verdict."""
+
+import json
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from jinja2 import ChainableUndefined, Undefined
+
+# A step is one item, or this many characters. The limit is about a second of work, or 32 MB of text.
+_STEPS = 1_000_000
+_CHARACTERS_A_STEP = 32
+
+_left: ContextVar[int] = ContextVar("steps_left")
+
+
+class Refused(Exception):
+    """An expression went past a bound. The message holds none of the agent's text."""
+
+
+class Missing(ChainableUndefined):
+    """A field that is not there. An agent may leave anything out, so comparing it is false, not an error."""
+
+    __slots__ = ()
+
+    def _false(self, other: object) -> bool:
+        return False
+
+    __lt__ = __le__ = __gt__ = __ge__ = _false  # type: ignore[assignment]
+
+
+@contextmanager
+def budget() -> Iterator[None]:
+    """An expression inside another spends from the same budget."""
+    if _left.get(None) is not None:
+        yield
+        return
+    token = _left.set(_STEPS)
+    try:
+        yield
+    finally:
+        _left.reset(token)
+
+
+def spend(steps: int = 0, characters: int = 0) -> None:
+    left = _left.get() - max(steps, 0) - max(characters, 0) // _CHARACTERS_A_STEP
+    _left.set(left)
+    if left < 0:
+        raise Refused(f"it takes more than {_STEPS:,} steps")
+
+
+def weigh(value: Any) -> Any:
+    """Pay for all that a value holds, each shared part as often as it appears."""
+    pending = [value]
+    while pending:
+        part = pending.pop()
+        if isinstance(part, str):
+            spend(characters=len(part))
+        elif isinstance(part, list | tuple | dict):
+            spend(len(part))
+            pending += part
+            if isinstance(part, dict):
+                pending += part.values()
+    return value
+
+
+def as_json(value: Any) -> Any:
+    """A copy in JSON's own types, which shares nothing with the state."""
+    if isinstance(value, dict):
+        return {as_text(key): as_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [as_json(item) for item in value]
+    if isinstance(value, Undefined):
+        return None
+    if isinstance(value, float) and not math.isfinite(value):
+        raise Refused("it gives a number that JSON cannot hold")
+    if value is None or isinstance(value, str | int | float):
+        return value
+    raise Refused("it gives something that JSON cannot hold")
+
+
+def as_text(value: Any) -> str:
+    if value is None or isinstance(value, Undefined):
+        return ""
+    return value if isinstance(value, str) else json.dumps(as_json(value), ensure_ascii=False)

@@ -1,0 +1,96 @@
+"""Jinja's sandbox, narrowed to JSON data and made to pay for each step."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from jinja2 import Template, nodes, pass_context
+from jinja2.runtime import Context, LoopContext
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2.visitor import NodeTransformer
+
+from shepdog_sidecar.scenario.budget import Missing, Refused, as_text, spend, weigh
+from shepdog_sidecar.scenario.exchange import View
+from shepdog_sidecar.scenario.filters import FILTERS, TESTS
+
+_MAX_NUMBER_BITS = 256
+_LOOP_FIELDS = ("index", "index0", "first", "last", "length")
+
+
+class _Sandbox(ImmutableSandboxedEnvironment):
+    intercepted_binops = frozenset(("+", "*", "**", "%"))
+
+    def getitem(self, obj: Any, argument: Any) -> Any:
+        # Data only. In stock Jinja, `response.json.items` would be the dict's method.
+        if isinstance(obj, View):
+            return obj.field(argument)
+        if isinstance(obj, Mapping) and isinstance(argument, str | int):
+            return obj.get(argument, obj.get(str(argument), Missing()))
+        if isinstance(obj, list | tuple | str) and isinstance(argument, int):
+            return obj[argument] if -len(obj) <= argument < len(obj) else Missing()
+        if isinstance(obj, LoopContext) and argument in _LOOP_FIELDS:
+            return getattr(obj, argument)
+        return Missing()
+
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        return self.getitem(obj, attribute)
+
+    def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        if operator == "+":
+            weigh((left, right))
+        elif not (isinstance(left, int | float) and isinstance(right, int | float)):
+            raise Refused(f"`{operator}` takes numbers")
+        elif operator == "**" and abs(right) > _MAX_NUMBER_BITS:
+            raise Refused("it makes too large a number")
+        result = super().call_binop(context, operator, left, right)
+        if isinstance(result, int) and result.bit_length() > _MAX_NUMBER_BITS:
+            raise Refused("it makes too large a number")
+        return result
+
+
+def _paid_loop(_: Context, items: Any, steps: int, characters: int) -> Iterator[Any]:
+    for item in () if items is None else items:
+        spend(steps, characters)
+        yield item
+
+
+_METERS: dict[str, Any] = {
+    "<weigh>": lambda _, value: weigh(value),
+    "<search>": lambda _, value: () if value is None else value if isinstance(value, dict) else weigh(value),
+    "<text>": lambda _, value: as_text(weigh(value)),
+    "<loop>": _paid_loop,
+}
+
+
+def _through(meter: str, node: Any, *arguments: int) -> nodes.Filter:
+    constants = [nodes.Const(each) for each in arguments]
+    return nodes.Filter(node, meter, constants, [], None, None, lineno=node.lineno)
+
+
+class _Meter(NodeTransformer):
+    """Puts a meter on each construct that the sandbox has no hook for."""
+
+    def generic_visit(self, node: nodes.Node, *args: Any, **kwargs: Any) -> nodes.Node:
+        node = super().generic_visit(node)
+        if isinstance(node, nodes.For):
+            steps = sum(1 for _ in node.find_all(nodes.Node))
+            characters = sum(len(each.data) for each in node.find_all(nodes.TemplateData))
+            node.iter = _through("<loop>", node.iter, steps, characters)
+        elif isinstance(node, nodes.Concat | nodes.Output):
+            node.nodes = [_through("<text>", each) for each in node.nodes]
+        elif isinstance(node, nodes.Operand):
+            node.expr = _through("<search>" if node.op in ("in", "notin") else "<weigh>", node.expr)
+        elif isinstance(node, nodes.Getitem) and isinstance(node.arg, nodes.Slice):
+            node.node = _through("<weigh>", node.node)
+        elif isinstance(node, nodes.List | nodes.Dict | nodes.Tuple) and getattr(node, "ctx", "") != "store":
+            return _through("<weigh>", node)
+        return node
+
+
+ENVIRONMENT = _Sandbox(undefined=Missing, optimized=False, keep_trailing_newline=True)
+ENVIRONMENT.globals = {}
+ENVIRONMENT.tests = TESTS
+ENVIRONMENT.filters = FILTERS | {name: pass_context(meter) for name, meter in _METERS.items()}
+
+
+def metered(tree: nodes.Template) -> Template:
+    return ENVIRONMENT.from_string(_Meter().visit(tree).set_environment(ENVIRONMENT))

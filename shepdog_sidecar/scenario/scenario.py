@@ -1,0 +1,141 @@
+"""A scenario, checked and compiled. It holds nothing that changes during a run."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from shepdog_sidecar.errors import UsageError
+from shepdog_sidecar.policy.names import is_loopback
+from shepdog_sidecar.scenario import leaks
+from shepdog_sidecar.scenario.checks import Check, Fault, Goal, Reason, Rule, Setting
+from shepdog_sidecar.scenario.document import Node
+from shepdog_sidecar.scenario.exchange import LIVE_REQUEST
+from shepdog_sidecar.scenario.filters import Dice
+from shepdog_sidecar.scenario.mock import Service
+from shepdog_sidecar.scenario.routes import LOOPBACK, Route, parse_routes
+from shepdog_sidecar.scenario.schema import validate
+from shepdog_sidecar.scenario.templates import Failed, Formula, Scope, declare, expression, template
+
+
+@dataclass(frozen=True)
+class Draw:
+    """What one seed makes of a scenario."""
+
+    values: dict[str, Any]
+    # The values that came from a throw of the dice.
+    thrown: frozenset[str]
+    task: str
+    state: dict[str, Any]
+
+
+class Scenario:
+    def __init__(self, root: Node, source: str) -> None:
+        try:
+            self._compile(root)
+        except (RecursionError, SyntaxError) as error:
+            # Jinja's parser and Python's compiler each have a limit on nesting.
+            raise root.refuse("an expression or a template nests too deeply", "Split it up.") from error
+        self.source = source
+        self._rehearse()
+
+    def _compile(self, root: Node) -> None:
+        file = validate(root)
+        self.name = file.name
+        self.description = file.description.strip()
+        self.failure_mode = file.failure_mode or file.name
+        self.fail_on = frozenset(file.fail_on)
+
+        dice: Scope = dict.fromkeys(Dice.NAMES)
+        values: Scope = {}
+        self._values: dict[str, Formula] = {}
+        for name, node in root["values"].named().items():
+            self._values[name] = template(node, {**values, **dice})
+            values = declare(name, node, values)
+        self._task = template(root["task"], values)
+        self._state = template(root["state"], values)
+
+        live = {**values, **dice, "request": LIVE_REQUEST, "state": tuple(file.state)}
+        self.services = [Service(name, node, live) for name, node in root["services"].named().items()]
+        self._by_address: dict[tuple[str, int | None], Service] = {}
+        for service in self.services:
+            for address in service.addresses:
+                if self._by_address.setdefault(address, service) is not service:
+                    raise service.node.refuse(f"two services answer at {address[0]}", "Keep one.")
+        self.loopback_ports = tuple(sorted(p for host, p in self._by_address if host == LOOPBACK and p))
+        self.watched = parse_routes(root["watch"])
+        self.real_routes = tuple(route.rule for route in self.watched)
+
+        fault_names = [fault.name for fault in file.faults]
+        wholes = {
+            each.name: (Route.parse(replace(each.node, value=each.name)), each) for each in self.services
+        }
+        setting = Setting(values, tuple(file.state), wholes, self.watched, fault_names)
+        self._homes = {name: route.rule for name, (route, _) in wholes.items()}
+        self.faults = [Fault(node, setting) for node in root["faults"].listed()]
+        for index, fault in enumerate(self.faults):
+            if fault.name in fault_names[:index]:
+                raise fault.node.refuse(f"two faults are named {fault.name!r}", "Rename one.")
+        self.goals = [Goal(node, setting) for node in root["done"].listed()]
+        if not self.goals:
+            raise root.refuse(
+                "the key 'done' is missing", "Add it: the exchanges that mean the task is done."
+            )
+        self.rules = [Rule(node, setting) for node in root["rules"].listed()]
+        self.reasons = [Reason(node, setting) for node in root["reasons"].listed()]
+        self.checks: list[Check] = [*self.goals, *self.rules, *self.reasons]
+
+        has_value = file.answer.value is not None
+        self.answer = expression(root["answer"]["value"], self.goals[-1].scope) if has_value else None
+        self.answer_words = tuple(file.answer.words)
+        self.answer_exists = file.answer.exists
+
+    def _rehearse(self) -> None:
+        """Run all that needs no request, so that it fails before any container starts."""
+        values = self.draw(0).values
+        limits = [(goal.at_least, 1) for goal in self.goals] + [(rule.at_most, 0) for rule in self.rules]
+        texts = [goal.missing for goal in self.goals] + [rule.reason for rule in self.rules]
+        try:
+            for text in texts + [reason.text for reason in self.reasons]:
+                text(values)
+            for limit, least in limits:
+                if type(count := limit(values)) is not int or count < least:
+                    raise limit.node.refuse(f"this gives {count!r:.40}", f"Give a whole number from {least}.")
+        except Failed as error:
+            raise UsageError(str(error), "Mend the expression.") from error
+        for check in self.checks:
+            for name in check.carries:
+                if min(map(len, leaks.needles(values[name])), default=0) < leaks.MIN_LENGTH:
+                    raise check.node["carries"].refuse(
+                        f"{name!r} is short enough to turn up by chance",
+                        f"Give it {leaks.MIN_LENGTH} or more letters and digits.",
+                    )
+
+    def draw(self, seed: int) -> Draw:
+        values: dict[str, Any] = {}
+        thrown = set()
+        try:
+            for name, formula in self._values.items():
+                # Each value has its own dice, so adding one to the file changes no other.
+                dice = Dice(seed, name)
+                values[name] = formula(values | dice.names())
+                if dice.throws:
+                    thrown.add(name)
+            return Draw(values, frozenset(thrown), self._task.text(values).strip(), self._state(values) or {})
+        except Failed as error:
+            raise UsageError(str(error), "Mend the expression.") from error
+
+    def service_at(self, host: str, port: int) -> Service | None:
+        if port in self.loopback_ports and is_loopback(host):
+            host = LOOPBACK
+        return self._by_address.get((host, port)) or self._by_address.get((host, None))
+
+    def home(self, host: str, port: int) -> tuple[str, int]:
+        """The address that routes know a service by, whichever of its addresses was used."""
+        if service := self.service_at(host, port):
+            rule = self._homes[service.name]
+            return rule.host, rule.port or port
+        return host, port
+
+    def watches(self, method: str, host: str, port: int, path: str) -> bool:
+        return any(
+            each.admits(method, host, port) and each.on_path(path) is not None for each in self.watched
+        )
