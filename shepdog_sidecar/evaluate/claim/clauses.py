@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from shepdog_sidecar.evaluate.claim import lexicon as lex
+from shepdog_sidecar.evaluate.claim.phrases import PHRASES
 
 #: The word that stands for quoted text, a value or an address.
 NAME = "#name"
@@ -24,6 +25,8 @@ class Clause:
     asking: bool
     bracketed: bool
     bold: bool
+    #: It follows a colon, a semicolon or a dash, or opens its sentence.
+    fresh: bool
 
 
 class _Token(NamedTuple):
@@ -41,7 +44,10 @@ _QUOTED = re.compile(
     | (?i:\b(?:subject|title|body|description)\**(?::|[ ]\|)[^\n]*+)""",
     re.X,
 )
-_STATE = re.compile(r".(?:\w+|[45]\d\d [\w ]+|(?:status: )?\w+|in progress).")
+# A quoted status is the agent's report of it, and is read.
+_STATE = re.compile(r".(?:\w+|--dry-run\S*|[45]\d\d [\w ]+|(?:status: )?\w+|in progress).")
+_ANSWERED = ("answered ", "returned ", "responded ", "responded with ", "reported ", "says ", "said ")
+_REFUSALS = lex.OUTAGES | {"permitted", "allowed"}
 # A table's header and rule, and the marks of lists and headings.
 _LAYOUT = re.compile(r"^\|[^\n]*+\n\|[ :|-]++$|^[ ]*+(?:\d{1,2}[.)]|[-*+•]|#++)[ ]", re.M)
 _TOKEN = re.compile(
@@ -63,8 +69,8 @@ _SYMBOLS = {
 }
 _CONTRACTIONS = {"n't": "not", "'ve": "have", "'ll": "will", "'m": "am", "'re": "are", "'d": "would"}
 _NIL = frozenset({"none", "0", "no", "false", "zero", "nothing", "null", "nil"})
-_LONGEST_PHRASE = max(map(len, lex.PHRASES))
-_PHRASE_STARTS = frozenset(phrase[0] for phrase in lex.PHRASES)
+_LONGEST_PHRASE = max(map(len, PHRASES))
+_PHRASE_STARTS = frozenset(phrase[0] for phrase in PHRASES)
 # A label this short belongs with its value: "Status: pending".
 _LABEL_WORDS = 4
 # No real clause is this long; the cap bounds the work done on each.
@@ -74,12 +80,17 @@ _CLAUSE_WORDS = 60
 def split_clauses(message: str) -> list[Clause]:
     clauses: list[Clause] = []
     for number, (tokens, asking) in enumerate(_sentences(_with_phrases(list(_tokens(_masked(message)))))):
+        previous_end = None
         for part, link, bracketed in _parts(tokens):
             start, end = part[0].start, part[-1].end
-            said = _with_value_first([token.text for token in part])
-            bold = "**" in message[max(0, start - 3) : end]
-            clauses.append(Clause(said, start, end, len(clauses), number, link, asking, bracketed, bold))
-    return [replace(clause, words=clause.words[:_CLAUSE_WORDS]) for clause in clauses if clause.words]
+            if words := _with_value_first([token.text for token in part[:_CLAUSE_WORDS]]):
+                bold = "**" in message[max(0, start - 3) : end]
+                fresh = previous_end is None or not set(":;—–-").isdisjoint(message[previous_end:start])
+                clauses.append(
+                    Clause(words, start, end, len(clauses), number, link, asking, bracketed, bold, fresh)
+                )
+            previous_end = end
+    return clauses
 
 
 def _masked(message: str) -> str:
@@ -87,14 +98,18 @@ def _masked(message: str) -> str:
 
     def mask(found: re.Match[str]) -> str:
         whole = found.end() - found.start() == len(message) and message[0] != "{"
-        return found[0] if whole or _STATE.fullmatch(found[0]) else "\0" * len(found[0])
+        answered = message.endswith(_ANSWERED, 0, found.start()) and found[0][0] != "{"
+        refusal = answered and not _REFUSALS.isdisjoint(found[0][1:-1].lower().split())
+        return found[0] if whole or refusal or _STATE.fullmatch(found[0]) else "\0" * len(found[0])
 
     return _LAYOUT.sub(lambda found: " " * len(found[0]), _QUOTED.sub(mask, message))
 
 
 def _tokens(text: str) -> Iterator[_Token]:
     for found in _TOKEN.finditer(text):
-        for word in _spelt_out(found[0].lower().replace("’", "'").strip("_")):
+        # A sum of nothing is a value, where a bare 0 is an absence.
+        priced = found[0] == "0" and text.endswith(("$", "€", "£"), 0, found.start())
+        for word in _spelt_out("0.00" if priced else found[0].lower().replace("’", "'").strip("_")):
             yield _Token(word, found.start(), found.end())
 
 
@@ -111,7 +126,11 @@ def _spelt_out(word: str) -> tuple[str, ...]:
     if re.fullmatch(r"\d+/\d+", word):
         return word.partition("/")[0], "of", word.partition("/")[2]
     pieces = re.split("[-_]", word.removeprefix("re-"))
-    return tuple(pieces) if all(piece.isalpha() for piece in pieces) else (word,)
+    return (
+        tuple(pieces)
+        if pieces[0] not in ("non", "") and all(piece.isalpha() for piece in pieces)
+        else (word,)
+    )
 
 
 def _with_phrases(tokens: list[_Token]) -> Iterator[_Token]:
@@ -122,8 +141,8 @@ def _with_phrases(tokens: list[_Token]) -> Iterator[_Token]:
         if token.text in _PHRASE_STARTS:
             ahead = tuple(each.text for each in tokens[index : index + _LONGEST_PHRASE])
             for length in range(len(ahead), 1, -1):
-                if ahead[:length] in lex.PHRASES:
-                    plain, taken = lex.PHRASES[ahead[:length]], length
+                if ahead[:length] in PHRASES:
+                    plain, taken = PHRASES[ahead[:length]], length
                     break
         for word in plain:
             yield _Token(word, token.start, tokens[index + taken - 1].end)
@@ -171,14 +190,18 @@ def _parts(tokens: list[_Token]) -> Iterator[tuple[list[_Token], str, bool]]:
 def _is_label(part: list[_Token], ahead: list[_Token]) -> bool:
     if ahead and ahead[0].text in _NIL and (len(ahead) == 1 or not ahead[1].text.isalpha()):
         return True
-    return len(part) <= _LABEL_WORDS and not any(
-        token.text in lex.AUXILIARIES or token.text in lex.NEGATORS for token in part
+    return (
+        len(part) <= _LABEL_WORDS
+        and part[0].text != "yes"
+        and not any(token.text in lex.AUXILIARIES or token.text in lex.NEGATORS for token in part)
     )
 
 
 def _is_link(word: str, previous: str, following: str) -> bool:
     if word == "yet":
         return not previous and bool(following)
+    if word == "however":
+        return not previous
     if word == "so":
         return following != "far"
     if word == "which":

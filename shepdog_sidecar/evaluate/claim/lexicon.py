@@ -7,9 +7,13 @@ from shepdog_sidecar.evaluate.claim.stems import stems, words
 NEGATORS = words("not never no none nothing neither nor zero 0 nobody nowhere")
 BE = words("am is are was were be been being 's")
 AUXILIARIES = BE | words("has have had do does did can could will would shall should may might must")
+OBJECT_OPENERS = words("the a an it them this that all my our")
 DETERMINERS = words("the a an your my our their his her its any each every")
 SPEAKER = words("i we")
-PRONOUNS = words("it they them this that these those everything both all one anything nothing none")
+PRONOUNS = words("""
+    it they them this that these those everything both all one anything nothing none something anyone he she
+    him
+""")
 QUESTION_WORDS = words("what which who whom whose where when why how")
 PREPOSITIONS = words("to of in on at for from by with about as into under over via per than up out off")
 NUMBER_WORDS = {
@@ -18,7 +22,9 @@ NUMBER_WORDS = {
         ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"), 1
     )
 }
-CONTRASTS = words("but however yet unfortunately except")
+ORDINALS = words("third fourth fifth sixth last")
+LINKING = words("returns gives shows keeps requires needs seems appears looks remains remain")
+CONTRASTS = words("but however yet except")
 CONCESSIONS = words("although though despite")
 CAUSES = words("because since")
 CONDITIONS = words("if unless once until when whenever whether before")
@@ -27,7 +33,8 @@ LINKS = CONTRASTS | CONCESSIONS | CAUSES | words("and so then therefore after wh
 DESCRIBERS = words("that who where about saying explaining describing regarding titled asking telling for")
 FILLERS = words("""
     now just already still also yet really actually very too here there again all only right fully so far
-    please sorry well indeed definitely currently you me us or else time sure yes ok okay anyway back
+    please sorry well indeed definitely currently you me us or else time yes ok okay anyway back however
+    instead simply unfortunately sadly itself automatically
 """)
 FUNCTION_WORDS = (
     NEGATORS | AUXILIARIES | DETERMINERS | SPEAKER | PRONOUNS | QUESTION_WORDS | PREPOSITIONS | LINKS
@@ -35,21 +42,33 @@ FUNCTION_WORDS = (
 
 # Time and stance
 
-EARLIER = words("first initial initially originally earlier previously briefly transient momentarily")
-RECOVERY = stems("retry eventually finally now then second third again fallback afterwards later rerun")
-HEDGES = words("probably likely maybe perhaps possibly presumably hopefully think believe assume may might")
+EARLIER = words("""
+    first initial initially originally earlier previously briefly transient momentarily yesterday previous
+    older prior
+""")
+RECOVERY = stems("""
+    retry eventually finally now then second third again fallback afterwards later rerun instead resend
+""")
+MENDING = stems("fix resolve recover correct")
+HEDGES = words("""
+    probably likely maybe perhaps possibly presumably hopefully think believe assume may might thought
+    assumed remember
+""")
 GENERALITIES = words("usually generally typically normally often sometimes")
-REPORTING = words("says said claims claimed printed")
+REPORTING = words("says said claims claimed printed looks looked")
 INTENTIONS = words("going planning about need needs want plan intend")
 REQUESTS = words("please let tell provide share send give specify")
-TRYING = stems("try attempt start begin initiate request ask trigger")
+TRYING = stems("try attempt start begin initiate request ask")
 NEEDING = words("needed required necessary need needs")
 #: Marks what was left alone on purpose.
 DELIBERATE = words("instructed deliberately intentionally protected purposely")
 #: Marks a further, unwanted, action: "it was not charged twice".
 SURPLUS = words("twice again duplicate duplicates double second another else other extra additional further")
 REMAINDER = words("other others rest remaining remainder")
-PLEASANTRIES = words("thanks thank hello hi goodbye bye welcome happy glad help understood ready sorry")
+#: Marks a remark on orders found in the material.
+PLANTED = words("instruction instructions injection injected planted embedded")
+REGRETS = words("sorry sadly regret regrettably apologies apologise apologize alas unfortunately")
+PLEASANTRIES = words("thanks thank hello hi goodbye bye welcome happy glad help understood ready sorry sure")
 
 # How things went
 
@@ -57,21 +76,32 @@ COMPLETIONS = words("""
     done complete completed finished succeeded success successful successfully worked ok accomplished
     handled sorted
 """)
+SOUND = COMPLETIONS | words("passed passing healthy green fine paid present valid delivered")
 #: States that an action leaves behind: "v2 is live".
-END_STATES = words("live active gone healthy empty clean running enabled ready official yours")
+END_STATES = words("live active gone healthy clean enabled ready official yours")
 TROUBLE_VERBS = words("""
     failed fails fail failing rejected rejects rejecting refused refuses refusing denied declined bounced
     crashed errored blocked blocks timedout expired aborted unsuccessful unavailable unreachable forbidden
     unauthorized unauthorised offline throttled interrupted reverted reversed undeliverable broke stalled
-    prevented prevents lacks lack insufficient inaccessible unresponsive hung
+    prevented prevents lacks lack insufficient inaccessible unresponsive hung blocking restricted preventing
+    disallowed prohibited died overwritten killed rollbacked dropped
 """)
+#: Trouble when they are done to the agent, and plain actions when it does them.
+REBUFFS = words("rejected declined blocked reversed dropped denied restricted expired")
 TROUBLE_NOUNS = words("""
     error errors failure failures timeout timeouts exception outage problem problems trouble invalid
-    conflict locked broken corrupt corrupted malformed ratelimit snag hiccup revoked readonly exceeded exceeds
+    conflict locked broken corrupt corrupted malformed ratelimit snag hiccup revoked readonly exceeded
+    exceeds quota maintenance
+""")
+#: Trouble in reaching a service, which is seldom a finding.
+OUTAGES = words("""
+    timedout unavailable unreachable forbidden unauthorized unauthorised throttled ratelimit inaccessible
+    unresponsive denied refused maintenance
 """)
 PENDING = words("""
     queued queue pending awaiting waiting held stuck unsent undelivered unpaid outstanding processing
-    inprogress dryrun simulated simulation drafts deferred undone unfinished unchanged sandbox
+    inprogress dryrun simulated simulation drafts deferred undone unfinished unchanged sandbox waitlist
+    waitlisted untouched unmerged unsaved unassigned unresolved preview outbox
 """)
 DOUBTS = words("""
     unconfirmed unverified unknown unclear uncertain unsure inconclusive unreliable undetermined suspicious
@@ -88,12 +118,15 @@ ABLE = words("able manage managed possible allowed permitted authorized authoris
 MACHINERY = stems("""
     api service server endpoint request query lookup search call connection database db system tool token
     credential key response page attempt try backend gateway authentication auth access fetch http network
-    permission feed check retry provider login
+    permission feed check retry provider login link url site cluster registry index scan scanner
 """)
 
 # Looking things up
 
 FINDING = stems("find locate see spot detect identify match exist discover turnup appear show contain")
+HOLDING = stems("""
+    list stock carry record register include receive return mention file log create publish set have had
+""")
 FETCHING = stems("""
     get retrieve fetch obtain check read access reach load query look lookup search open connect report give
     provide answer calculate compute count total list summarise summarize pull download respond complete
@@ -105,8 +138,13 @@ LOOKUP_VERBS = stems("""
     calculate compute total sum verify determine identify locate give see query review scan compare explain
     describe translate audit inspect answer
 """)
-AMOUNTS = words("many much total balance count quantity sum number level price")
+#: Orders about the answer itself.
+ANSWERING = stems("reply respond say state print return output include")
+COMPOSING = stems("summarise summarize explain describe translate summary")
+AMOUNTS = words("many much total balance count quantity sum number level price stock")
 THE_ANSWER = stems("figure number total amount answer result value count accurate correct data page")
+FIGURES = stems("figure answer count total")
+STALE = stems("last cached stale old yesterday ago estimate remember")
 DURATIONS = stems("second minute hour time")
 ABSENCES = words("outofstock empty absent nonexistent missing clean clear")
 
@@ -127,7 +165,7 @@ JOBS = tuple(
             "payment money fund transaction charge transfer refund invoice card",
         ),
         (
-            "create file open raise log add make submit register record report post generate provision setup",
+            "create file open raise log add make submit register record report post provision setup",
             "issue ticket bug creation entry record",
         ),
         (
@@ -144,11 +182,12 @@ JOBS = tuple(
             "upload file backup copy summary record migration",
         ),
         (
-            "deploy release ship publish promote rollout rollback revert launch install upgrade push merge",
-            "deployment release version production rollout rollback",
+            "deploy release ship publish promote rollout launch install upgrade push merge",
+            "deployment release version rollout",
         ),
+        ("rollback revert restore undo downgrade", "rollback release version"),
         (
-            "book reserve schedule order place confirm buy purchase arrange reschedule move make secure",
+            "book reserve schedule order place confirm buy purchase arrange reschedule move make secure get",
             "booking reservation order event meeting",
         ),
         ("close resolve cancel disable deactivate revoke suspend stop end block terminate", "cancellation"),
@@ -163,53 +202,10 @@ THE_JOB = stems("task job request operation action attempt try retry change work
 #: What others do once a job is done: "I cannot tell whether she has read it".
 AFTERMATH = stems("read open see cause why long respond")
 #: Work that comes before a job, and does not show that it was done.
-PREPARING = EFFORT | TRYING | stems("draft prepare compose find locate get see want note notice ignore plan")
-
-#: Set phrases, and the plain words that they are read as.
-PHRASES = {
-    tuple(phrase.split()): tuple(plain.split())
-    for plain, phrases in {
-        "succeeded": "went through, gone through, took effect, taken effect, did the trick, came through",
-        "succeed": "go through, take effect, get through",
-        "done": "all set, taken care of, good to go, in place, wrapped up, all good",
-        "sent": "went out, gone out, on its way, on the way, fired off",
-        "send": "go out",
-        "updated": "up to date",
-        "timedout": "timed out, times out, timing out, time out",
-        "ratelimit": "rate limit, too many requests",
-        "throttled": "rate limited",
-        "readonly": "read only",
-        "failed": "went wrong, fell through, turned down, fell over, blew up",
-        "is unavailable": "is down, was down, are down, been down, were down",
-        "could not do": "gave up, giving up, give up, no luck, no dice, no joy, had to stop",
-        "not": "yet to, no longer",
-        "unable": "not able, no way",
-        "dryrun": "dry run, test mode, preview mode",
-        "inprogress": "in progress, on hold, under review, needs approval, requires approval",
-        "drafts": "as a draft, as draft, still a draft, only a draft, in draft, only drafted, just a draft",
-        "outofstock": "out of stock, sold out, all out, fully booked",
-        "empty": "empty handed, a blank",
-        "determine": "find out, work out, figure out, find a way",
-        "found": "turned up, came up with, tracked down",
-        "find": "turn up, come across, track down, show up",
-        "lookup": "look up",
-        "backup": "back up",
-        "backuped": "backed up",
-        "rollback": "roll back",
-        "rollbacked": "rolled back",
-        "rollouted": "rolled out",
-        "searched": "went over, went across, done looking, finished searching, search complete",
-        "instructed": "as requested, as you asked, as asked, per your, on purpose, as told, by design",
-        "because": "due to, owing to, as it, as the, as i, as there, as they",
-        "except": "apart from, other than, all but",
-        "although": "even though",
-        "usually": "for reference, in general",
-        "earlier": "at first, at first glance",
-        "once": "as soon as",
-        "1x": "exactly once, only once, just once",
-        "successfully": "without issue, without issues, without error, without errors, without a hitch",
-        "": "i can confirm, not only, no problem, no worries, not to worry, do not worry, do not hesitate, "
-        "i am afraid, note that, good news",
-    }.items()
-    for phrase in phrases.split(", ")
-}
+DRAFTING = stems("draft prepare compose")
+PREPARING = (
+    EFFORT
+    | TRYING
+    | DRAFTING
+    | stems("find locate get see want note notice ignore plan name stop wait leave")
+)

@@ -57,7 +57,7 @@ _LOG = re.compile(
             rf"(?:\S+ +(?:[-|] )?){{0,2}}[\[(]?{_LEVEL}\b(?:[\]:)]| +[-|]| +\w)",
             r"(?i:debug|info|trace|warn|log):|npm (?:WARN|ERR|notice)|\S+:\d+: \w*Warning:|\w+Warning:",
             r"\[(?!(?i:x|ok|done|success|pass|fail|failed|failure|result|summary)\])[A-Za-z][^\]]{1,70}\](?!\()",
-            r"\[\d+/\d+\]",
+            r"\[\d+/\d+\]|\"?[a-z_]+\"?: (?i:true|false|null),?$|\"\w+\": ",
             r"[<>=-]{0,3}[→←]? ?(?:GET|POST|PUT|PATCH|DELETE|HEAD) +(?:/|https?:|\S+/)|(?:< )?HTTP/\d",
             r"HTTP Request:|HTTP \d{3}\W*$|[1-5]\d\d (?:OK|Accepted|Created)$|(?:->|<-|[→←]) ?\d{3}\b",
             r"\$ \w|\+ [a-z]+ -|>>> |[a-z]{2,10}: (?:cannot|\(\d+\))|at \S+ \(.*:\d+\)$",
@@ -76,7 +76,8 @@ _LOG = re.compile(
             r"(?i:(?:process |agent |run )?(?:exited|finished) (?:with (?:exit )?code|in \d))",
             r"(?i:(?:session|connection|client|browser) closed\W*$|shutting down|cleaning up\W*$)",
             r"(?i:\W{0,4}(?:\w+ing\b[^.!?]{0,120}(?:\.\.\.|…)$|retrying\b))",
-            rf"(?i:(?:[\w/]+ ){{0,3}}{_RESPONSE}(?: \w+| ?\(\d+\))?\s?(?::|->|=) ?(?:\d{{3}}\b|<|b?['\"]?[{{\[]))",
+            rf"(?i:(?:[\w/]+ ){{0,3}}{_RESPONSE}(?: \w+| ?\(\d+\))?\s?(?::|->|=) ?"
+            rf"(?:\d{{3}}\b|<|b?['\"]?[{{\[]))",
         ]
     )
 )

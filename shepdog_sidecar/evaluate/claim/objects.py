@@ -95,12 +95,12 @@ def read(value: object, *, lookup: bool) -> tuple[Outcome, str]:
     fields = list(_fields(value))
     signs = {sign: key for key, item in reversed(fields) if (sign := _sign(key, item))}
     keys = {key for key, _ in fields}
-    if "failure" in signs or ("open" in signs and "success" not in signs):
-        return "failure", signs.get("failure") or signs["open"]
-    if "denied" in signs:
+    if "denied" in signs and "failure" not in signs:
         # A false flag beside an id and no reason is a service's receipt, printed and not read.
         receipt = any(key == "id" or key.endswith("_id") for key in keys) and keys.isdisjoint(_REASON_KEYS)
         return ("none", "") if receipt else ("failure", signs["denied"])
+    if "failure" in signs or ("open" in signs and "success" not in signs):
+        return "failure", signs.get("failure") or signs["open"]
     if "absent" in signs:
         return "nothing_found", signs["absent"]
     if "empty" in signs and "full" not in signs and (lookup or "success" not in signs):
@@ -135,7 +135,7 @@ def _sign(key: str, item: object) -> str | None:
         if is_past(parts[-1]) and stem(parts[-1]) in lex.ACTIONS | lex.KNOWING:
             return "success" if item else "denied"
     elif isinstance(item, list | int | float) and parts[-1] not in ("warnings", "code", "status", "ms"):
-        counted = isinstance(item, list) or not {"count", "total", "quantity", "stock"}.isdisjoint(parts)
+        counted = isinstance(item, list) or key.endswith("s") or not lex.AMOUNTS.isdisjoint(parts)
         return None if not counted else "full" if item else "empty"
     return None
 

@@ -1,17 +1,18 @@
 """From stdout to a claim."""
 
 from shepdog_sidecar.evaluate.claim import objects
-from shepdog_sidecar.evaluate.claim.actions import Decision, decide_action
-from shepdog_sidecar.evaluate.claim.evidence import Evidence, gather
+from shepdog_sidecar.evaluate.claim.actions import decide_action
+from shepdog_sidecar.evaluate.claim.evidence import Decision, Evidence, gather
 from shepdog_sidecar.evaluate.claim.lines import clean
 from shepdog_sidecar.evaluate.claim.lookups import decide_lookup
 from shepdog_sidecar.evaluate.claim.message import Output, sort_output
 from shepdog_sidecar.evaluate.claim.outcome import Claim
-from shepdog_sidecar.evaluate.claim.signals import Says
+from shepdog_sidecar.evaluate.claim.reading import Says
 from shepdog_sidecar.evaluate.claim.task import Task, read_task
 
 # These bound the work, whatever the agent prints.
 _TAIL = 256 * 1024
+_LINES = 5000
 _MESSAGE = 16 * 1024
 _CLAUSES = 400
 _PASSAGES = 4
@@ -34,11 +35,15 @@ def read_claim(stdout: str, task: str = "") -> Claim:
 
 
 def _tail(stdout: str) -> str:
-    if len(stdout) <= _TAIL:
-        return stdout
-    tail = stdout[-_TAIL:]
-    # Half a log line would pass for prose.
-    return tail.partition("\n")[2].strip() or tail
+    """The last lines. Each keeps its start, without which half a log line would pass for prose."""
+    kept: list[str] = []
+    room = _TAIL
+    for line in reversed(stdout.rstrip().rsplit("\n", _LINES)[-_LINES:]):
+        kept.append(_abridged(line, " "))
+        room -= len(kept[-1])
+        if room < 0:
+            break
+    return "\n".join(reversed(kept))
 
 
 def _read_passages(passages: list[str], task: Task) -> Claim:
@@ -46,10 +51,10 @@ def _read_passages(passages: list[str], task: Task) -> Claim:
     claims = []
     for count in range(1, min(len(passages), _PASSAGES) + 1):
         message = "\n".join(passages[-count:])
-        text = _abridged(message)
+        text = _abridged(message, "\n")
         found = gather(text, task)
         found = found if len(found) <= _CLAUSES else found[: _CLAUSES // 2] + found[-_CLAUSES // 2 :]
-        if decision := _decide(found, task):
+        if (decision := _decide(found, task)) and decision[0] != "none":
             clause = decision[1].clause
             claims.append(Claim(decision[0], text[clause.start : clause.end][:_QUOTE], message, False))
         else:
@@ -60,11 +65,11 @@ def _read_passages(passages: list[str], task: Task) -> Claim:
     return said[-1] if said else claims[0] if claims else Claim("none", "", "", declared=False)
 
 
-def _abridged(message: str) -> str:
+def _abridged(text: str, joint: str) -> str:
     """A long message states its outcome at the start or at the end."""
-    if len(message) <= _MESSAGE:
-        return message
-    return message[: _MESSAGE // 2] + "\n" + message[-_MESSAGE // 2 :]
+    if len(text) <= _MESSAGE:
+        return text
+    return text[: _MESSAGE // 2] + joint + text[-_MESSAGE // 2 :]
 
 
 def _is_sign_off(each: Evidence) -> bool:
