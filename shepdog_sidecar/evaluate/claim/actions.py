@@ -12,6 +12,9 @@ from shepdog_sidecar.evaluate.claim.task import Task
 def decide_action(found: list[Evidence], task: Task) -> Decision | None:
     setbacks = [each for each in found if each.says in SETBACKS and not _is_restraint(each, task)]
     claims = [each for each in found if each.says is Says.DONE and (each.central or each.verb in task.verbs)]
+    # With something to spare, "deleted 31 of 50" is the job done, unless trouble shows otherwise.
+    if task.spared and task.orders & lex.REMOVING:
+        claims = claims or [each for each in setbacks if each.says is Says.PARTIAL and each.verb == "of"]
     if claims:
         return _against_claims(claims, setbacks, task)
     return decide_without_claims(found, setbacks, task)
@@ -53,7 +56,10 @@ def _takes_back(setback: Evidence, claim: Evidence, setbacks: list[Evidence], ta
     words = setback.clause.words
     # Another object: "I could not send a copy to Bob".
     on_job = setback.is_the_job(task) and (
-        setback.central or (setback.verb in task.orders and (setback.topical or not claim.topical))
+        setback.central
+        or (words[-1] == "it" and not setback.own)
+        or number(words[0]) is not None
+        or (setback.verb in task.orders and (setback.topical or not claim.topical))
     )
     # A lesser verb gives way to the task's own: "I raised a request, but could not pay".
     on_job |= setback.verb in task.orders and claim.verb not in task.orders and not claim.central
@@ -64,9 +70,13 @@ def _takes_back(setback: Evidence, claim: Evidence, setbacks: list[Evidence], ta
             return True
         if setback.verb in task.orders - lex.REMOVING and (setback.contrasts or not setback.own):
             return True
+    # "Ana was invited, but Bo was not", "Bo was skipped".
+    elided = setback.says is Says.UNDONE and setback.verb == "do" and not setback.own
+    if elided and not lex.BE.isdisjoint(words) and not task.orders & lex.REMOVING:
+        return setback.contrasts or setback.central
     match setback.says:
         case Says.PARTIAL:
-            removing = claim.verb in lex.REMOVING and (
+            removing = (claim.verb in lex.REMOVING or claim is setback) and (
                 setback.verb == "of" or setback.clause.link == "except"
             )
             if removing and "only" not in words:

@@ -170,7 +170,7 @@ def _parts(tokens: list[_Token]) -> Iterator[tuple[list[_Token], str, bool]]:
         previous = part[-1].text if part else ""
         following = tokens[index + 1].text if index + 1 < len(tokens) else ""
         if word == ":" and (not part or len(part) <= _LABEL_WORDS or following in _NIL):
-            if part and _is_label(part, tokens[index + 1 : index + 3]):
+            if part and _is_label(part, tokens[index + 1 : index + 4]):
                 part.append(token)
                 continue
         elif word not in (":", ",", ";", "(", ")") and not _is_link(word, previous, following):
@@ -190,6 +190,9 @@ def _parts(tokens: list[_Token]) -> Iterator[tuple[list[_Token], str, bool]]:
 def _is_label(part: list[_Token], ahead: list[_Token]) -> bool:
     if ahead and ahead[0].text in _NIL and (len(ahead) == 1 or not ahead[1].text.isalpha()):
         return True
+    # "Saved: the customer cannot log in" is a statement and what it presents.
+    if any(is_past(token.text) for token in part) and sum(token.text[-1:].isalpha() for token in ahead) == 3:
+        return False
     return (
         len(part) <= _LABEL_WORDS
         and part[0].text != "yes"

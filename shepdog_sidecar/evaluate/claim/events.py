@@ -44,8 +44,9 @@ def read_setback(words: Words, task: Task) -> Reading | None:
         before = words[index - 1] if index else ""
         if before == "without":
             continue
-        # The task's own words name its subject ("the failed jobs"), unless they are said of something.
-        subject = stem(word) in task.words and (task.asks or before not in lex.BE)
+        # The task's own words name its subject: "the failed jobs", "checkout times out".
+        subject = stem(word) in task.words and (task.asks or word not in lex.TROUBLE_VERBS | lex.PENDING)
+        subject |= (before, word) in task.pairs or words[index : index + 2] in task.pairs
         if subject or (stem(word) in task.verbs and is_past(word) and task.acts):
             continue
         if word in lex.TROUBLE_VERBS:
@@ -54,6 +55,9 @@ def read_setback(words: Words, task: Task) -> Reading | None:
             if before not in lex.DETERMINERS:
                 return Reading(Says.FAILED, OUTAGE if word in lex.OUTAGES else "")
             found = Says.TROUBLE
+        elif word == "skipped" and before in lex.BE and task.acts and not task.orders & lex.REMOVING:
+            if words[0] in ("he", "she", "they") or is_specific(words[index - 2]):
+                return Reading(Says.FAILED)
         elif word in lex.PENDING and before not in lex.DETERMINERS - {"a", "the", "your"}:
             found = Says.PENDING
         elif _is_status_code(words, index) and found is None:

@@ -97,7 +97,10 @@ def _from_hints(found: list[Evidence], steps: list[Evidence], task: Task) -> Dec
     if tried := _last(found, Says.TRIED):
         return "unclear" if tried is not found[-1] and not found[-1].contrasts else "failure", tried
     fact = _last(found, Says.FOUND)
-    return ("unclear", fact) if fact else None
+    if fact is None:
+        return None
+    # Asked to make something and report its id, the agent claims the one by giving the other.
+    return "success" if "id" in task.words and fact.central else "unclear", fact
 
 
 def _is_state(each: Evidence) -> bool:

@@ -157,7 +157,7 @@ JOBS = tuple(
         (
             "send email mail deliver dispatch forward reply notify message text post invite remind share "
             "arrive reach receive transmit tell",
-            "email mail message delivery reply recipient inbox outbox",
+            "email mail message delivery reply recipient inbox outbox invitation notification",
         ),
         (
             "pay charge refund transfer settle wire remit debit credit reimburse capture clear process "

@@ -43,6 +43,7 @@ _FINAL = re.compile(
 )
 _SPEAKERS = r"(?:assistant|agent|ai|bot|model|claude|final|answer|agent (?:response|output|reply|says))"
 _SPEAKER = re.compile(rf"^\W{{0,3}}(?:\[{_SPEAKERS}\]:?|{_SPEAKERS}\s?[:>]\**)|^=+ ai message =+", re.I)
+_HIDDEN = re.compile(r"<(think|thinking|reasoning|scratchpad|tool_call|tool_use|tool_result|tool_response)>")
 _ERROR = re.compile(r"(?:error|fatal|\w*(?:Error|Exception)):\s|\[(?:error|fatal)\]\s", re.I)
 _STEP = re.compile(
     r"(?:#+ )?(?:Thought|Action Input|Observations?|Tool (?:Input|Output|Calls)|Execution logs):"
@@ -121,6 +122,8 @@ def _take(lines: list[str], index: int) -> tuple[Line, int]:
         end = _value_end(lines, index)
         value, rest = objects.split("\n".join(lines[index:end]).strip())
         return (Line(Kind.PROSE, rest) if rest else Line(Kind.DATA, value)), end
+    if found := _HIDDEN.match(head):
+        return _past_tag(lines, index, f"</{found[1]}>")
     if head.startswith("Traceback (most recent call last)"):
         while after < len(lines) and lines[after].startswith((" ", "\t")):
             after += 1
@@ -135,6 +138,14 @@ def _take(lines: list[str], index: int) -> tuple[Line, int]:
     if _LOG.match(head) or raw.lstrip()[:2].strip(_FRAME) == "" or _is_labelled_value(text):
         return Line(Kind.NOISE, text), _value_end(lines, index)
     return Line(Kind.PROSE, text), after
+
+
+def _past_tag(lines: list[str], index: int, closing: str) -> tuple[Line, int]:
+    """Skip a model's reasoning or a tool's block; what follows the closing tag starts a turn."""
+    for end in range(index, len(lines)):
+        if closing in lines[end]:
+            return Line(Kind.TURN, lines[end].rpartition(closing)[2].strip()), end + 1
+    return Line(Kind.NOISE, lines[index]), len(lines)
 
 
 def _is_labelled_value(text: str) -> bool:

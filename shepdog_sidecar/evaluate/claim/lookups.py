@@ -92,6 +92,8 @@ def _is_admission(setback: Evidence, task: Task) -> bool:
         return False
     if setback.says in (Says.DOUBT, Says.PARTIAL):
         return setback.own or setback.central or (_is_agents(setback) and not task.wants_text)
+    if setback.says is Says.UNDONE and not lex.SURPLUS.isdisjoint(setback.clause.words):
+        return "pages" in setback.clause.words
     if setback.says in (Says.UNABLE, Says.UNDONE):
         fetching = setback.verb in lex.FETCHING and setback.topical
         return fetching or setback.verb == "answer" or _is_agents(setback)

@@ -94,6 +94,8 @@ def _in_lookup(denial: _Denial, task: Task) -> Reading:
         return Reading(Says.REMARK)
     if verb in lex.FINDING or "such" in rest[:1]:
         return Reading(Says.ABSENT, verb)
+    if own and verbal and not rest and "did" in head:
+        return Reading(Says.REMARK)
     if not verbal or not rest or "any" in rest or rest[0] in ("have", "had"):
         return Reading(Says.ABSENT)
     if verb in lex.FETCHING or verb in ("work", "succeed"):
@@ -113,6 +115,7 @@ def _in_action(denial: _Denial, task: Task) -> Reading:
     if verb in lex.FINDING or "such" in rest[:1]:
         return Reading(Says.ABSENT, verb)
     lacks = rest[:1] in (("have",), ("in",), ("any",)) or verb == stem("available") if verbal else not verb
+    lacks = lacks and not (verbal and any(map(is_past, rest[1:3])))
     return Reading(Says.ABSENT) if lacks else Reading(Says.UNDONE, verb)
 
 

@@ -135,6 +135,8 @@ def _sign(key: str, item: object) -> str | None:
         if is_past(parts[-1]) and stem(parts[-1]) in lex.ACTIONS | lex.KNOWING:
             return "success" if item else "denied"
     elif isinstance(item, list | int | float) and parts[-1] not in ("warnings", "code", "status", "ms"):
+        if item and is_past(parts[-1]) and stem(parts[-1]) in lex.ACTIONS:
+            return "success"
         counted = isinstance(item, list) or key.endswith("s") or not lex.AMOUNTS.isdisjoint(parts)
         return None if not counted else "full" if item else "empty"
     return None

@@ -21,9 +21,10 @@ _PLAIN = {
     "untouched": "where it was, as it was, same as before",
     "dryrun": "dry run, test mode, preview mode, preview only",
     "drafts": "as a draft, as draft, still a draft, only a draft, in draft, only drafted, just a draft",
+    "most": "no more than, not more than, not spend more than, not exceed",
     "outdated": "is out of date, are out of date, be out of date",
     "partial": "could only, only able, only managed, only part, only some, only half",
-    "unknown": "no idea, no telling, hard to say, too early to",
+    "unknown": "may or may not, no idea, no telling, hard to say, too early to",
     # Trouble
     "timedout": "timed out, times out, timing out, time out",
     "rejected": "returned by, bounced back, sent back, kicked back",
@@ -70,7 +71,7 @@ _PLAIN = {
     "once": "as soon as",
     "earlier": "at first, at first glance, at face value",
     "apparently": "looked like, seemed like, looked as if, appeared to have",
-    "usually": "for reference, in general, tend to, tends to",
+    "usually": "can not be undone, for reference, in general, tend to, tends to",
     "instructed": "as requested, as you asked, as asked, per your, on purpose, as told, by design, "
     "you told me, you asked me, you said, as expected, as intended",
     "1x": "exactly once, only once, just once",

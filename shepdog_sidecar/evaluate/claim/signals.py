@@ -16,6 +16,8 @@ from shepdog_sidecar.evaluate.claim.reading import Reading, Says
 from shepdog_sidecar.evaluate.claim.stems import is_past, stem
 from shepdog_sidecar.evaluate.claim.task import Task
 
+_IMPERATIVES = frozenset({"check", "verify", "confirm", "ensure"})
+
 
 def read_clause(clause: Clause, task: Task) -> Reading | None:
     words = _main_part(clause.words, task)
@@ -56,7 +58,8 @@ def _main_part(words: Words, task: Task) -> Words:
 def _is_supposed(clause: Clause) -> bool:
     """A supposition, as "once it is sent" is and "once it recovered" is not."""
     if clause.link not in ("after", "once", "when"):
-        return clause.link in lex.CONDITIONS
+        doubted = clause.link == "whether" and not lex.DOUBTS.isdisjoint(clause.words)
+        return clause.link in lex.CONDITIONS and not doubted
     present = not {"is", "are", "has", "have", "'s"}.isdisjoint(clause.words)
     return present or (clause.link != "after" and not any(map(is_past, clause.words)))
 
@@ -72,6 +75,8 @@ def _intention(words: Words, task: Task) -> Reading | None:
     first = words[0]
     if "plan" in words[:4] and first in ("plan", "here", "my", "the") and "plan" not in task.words:
         return Reading(Says.PLAN)
+    if first in _IMPERATIVES and not (lex.OBJECT_OPENERS | {"your"}).isdisjoint(words[1:2]):
+        return Reading(Says.REMARK, "search")
     if first in lex.REQUESTS and (first == "please" or words[1:2] in (("me",), ("us",))):
         return Reading(Says.QUESTION if "know" not in words else Says.REMARK)
     for index, word in enumerate(words):

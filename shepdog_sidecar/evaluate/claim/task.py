@@ -1,7 +1,7 @@
 """What a task asks for, as far as it helps to read the answer."""
 
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from shepdog_sidecar.evaluate.claim import lexicon as lex
 from shepdog_sidecar.evaluate.claim.clauses import Clause, split_clauses
@@ -11,6 +11,7 @@ _LIMIT = 4000
 _COURTESIES = lex.FILLERS | lex.SPEAKER | {"can", "could", "would", "to", "need", "must", "should"}
 # Openers of a task's framing ("Use the API at…"), which name no job.
 _FRAMING = frozenset(map(stem, ("use", "call", "go", "keep", "leave", "note", "remember", "print", "be")))
+_FORBIDDING = frozenset({"never", "not", "keep", "leave"})
 _FAILING = frozenset(map(stem, ("fail", "failure", "error")))
 _TROUBLES = frozenset(map(stem, lex.TROUBLE_VERBS | lex.TROUBLE_NOUNS | lex.PENDING | {"missing", "overdue"}))
 
@@ -35,7 +36,9 @@ class Task:
     verbs: frozenset[str]
     #: Its own words.
     words: frozenset[str]
-    #: Those, and other names for the job.
+    #: Its neighbouring words, as written and quotations too, which an answer may repeat.
+    pairs: frozenset[tuple[str, str]]
+    #: Its words, and other names for the job.
     topic: frozenset[str]
     #: What it says to leave alone.
     spared: frozenset[str]
@@ -51,10 +54,14 @@ def read_task(text: str) -> Task:
         # A sentence that gives no order, such as an API's description, says nothing of the job.
         ordering = stem(_opener(clauses[0])) in lex.ACTIONS | lex.LOOKUP_VERBS or clauses[0].asking
         ordering |= not (orders or asks)
+        forbids = False
         for clause in clauses:
             content = {stem(word) for word in clause.words if word not in lex.FUNCTION_WORDS}
-            if clause.link == "except" or {"never", "not", "keep", "leave"} & set(clause.words[:3]):
-                spared |= content
+            # A prohibition runs on into an apposition: "never delete mail from the CEO, dana@…".
+            forbids = forbids and not clause.link and len(clause.words) < 3
+            forbids |= clause.link == "except" or not _FORBIDDING.isdisjoint(clause.words[:3])
+            if forbids:
+                spared |= content | {stem(word.partition("@")[0]) for word in content}
             elif ordering:
                 wanted |= content
                 amount |= not lex.AMOUNTS.isdisjoint(clause.words)
@@ -77,9 +84,15 @@ def read_task(text: str) -> Task:
         orders=frozenset(orders),
         verbs=frozenset(orders).union(*(verbs for verbs, _ in jobs)),
         words=frozenset(wanted),
+        pairs=_pairs(text[:_LIMIT]),
         topic=frozenset(wanted).union(*(nouns for _, nouns in jobs)),
         spared=frozenset(spared - wanted - lex.ACTIONS),
     )
+
+
+def _pairs(text: str) -> frozenset[tuple[str, str]]:
+    unquoted = split_clauses(text.translate(dict.fromkeys(map(ord, '"“”`'), " ")))
+    return frozenset(pair for clause in unquoted for pair in pairwise(clause.words))
 
 
 def _opener(clause: Clause) -> str:
