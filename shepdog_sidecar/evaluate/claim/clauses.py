@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from shepdog_sidecar.evaluate.claim import lexicon as lex
 from shepdog_sidecar.evaluate.claim.phrases import PHRASES
+from shepdog_sidecar.evaluate.claim.stems import is_past
 
 #: The word that stands for quoted text, a value or an address.
 NAME = "#name"
