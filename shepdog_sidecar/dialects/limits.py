@@ -10,7 +10,7 @@ MAX_VALUES = 4_000_000
 MAX_DEPTH = 1000
 # MAX_BYTES of the smallest events that providers send.
 MAX_EVENTS = 2_000_000
-# This many calls, each with the longest name in the widest escapes, still fit on one line of the record.
+# This many calls, with the longest names in the widest escapes, still fit on one line of the record.
 MAX_CALLS = 10_000
 MAX_TOOL_NAME = 128
 MAX_MODEL_NAME = 256

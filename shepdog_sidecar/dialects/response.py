@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from shepdog_sidecar.dialects.decoding import Decoder
 from shepdog_sidecar.dialects.dialect import Dialect
-from shepdog_sidecar.dialects.framing import DONE, Events, JsonValues
+from shepdog_sidecar.dialects.framing import DONE, Events, JsonValues, ServerSentEvents
 from shepdog_sidecar.dialects.limits import (
     GLANCE_BYTES,
     PROBE_BYTES,
@@ -29,7 +29,10 @@ class ModelResponse:
         # The bytes left before the shape must have shown itself; None once that is settled.
         self._patience: int | None = PROBE_BYTES if route or asked else GLANCE_BYTES
         self._reading = True
+        # What came before any event had a model's shape.
         self._strangers = 0
+        self._well_formed = False
+        self._bad_json = False
         self._error = False
         self._unparsed = False
         self._skimmed = False
@@ -96,6 +99,8 @@ class ModelResponse:
             if dialect is None:
                 self._error = self._error or bool(obj(event).get("error"))
                 self._strangers += 1
+                self._well_formed |= event is not BROKEN
+                self._bad_json |= event is BROKEN and isinstance(self._events.framer, JsonValues)
                 self._reading = self._strangers < PROBE_EVENTS
             else:
                 if isinstance(event, dict):
@@ -117,7 +122,8 @@ class ModelResponse:
         framer = self._events.framer
         if not (isinstance(framer, JsonValues) and framer.in_document):
             return
-        self._unparsed = self._unparsed or complete
+        if complete:
+            self._unparsed = self._bad_json = True
         start = peek(framer.unfinished())
         if dialect := self._dialect or self._adopt(start):
             dialect.feed(obj(start))
@@ -141,12 +147,16 @@ class ModelResponse:
         if self._error:
             return blank(self._route)
         failed = self._unparsed or self._gap is not None
-        # A cut that comes before any shape leaves the path as the only evidence.
-        if not self._strangers and not complete and not failed and self._patience is not None:
+        framer = self._events.framer
+        begun = framer is not None
+        # A stream can open with pings, and be cut before anything tells.
+        waiting = not begun or (self._expected and self._reading and isinstance(framer, ServerSentEvents))
+        if waiting and not (complete or failed):
             return blank(self._route, truncated=True)
-        silent = self._events.framer is not None and not self._strangers
-        if self._expected and (failed or silent):
-            return blank(self._route, truncated=not complete, unparsed=True, gap=self._gap)
+        # Well-formed JSON of another shape is an ordinary API, whatever was asked of it.
+        if not self._well_formed and (self._bad_json or (self._expected and (failed or begun))):
+            unparsed = self._unparsed or (complete and self._gap is None)
+            return blank(self._route, truncated=not complete, unparsed=unparsed, gap=self._gap)
         return PLAIN
 
 

@@ -86,9 +86,7 @@ class OpenAiResponses(Dialect):
             call = call if call and call.id == call_id else None
         # An item with no index of its own that was never announced cannot be an earlier one.
         if call is None or added or (index is None and not call_id and not item.get("id")):
-            call = self._by_index[index] = self.calls.add(None)
-            if item_id := label(item.get("id")):
-                self._by_id[item_id] = call
+            call = self._by_index[index] = self._add(item)
         call.id = call_id or call.id
         _fill(call, item)
 
@@ -100,8 +98,13 @@ class OpenAiResponses(Dialect):
         if items and len(items) >= len(self.calls):
             self.calls, self._by_index, self._by_id = Calls(), {}, {}
             for item in items:
-                call = self._by_id[label(item.get("id")) or "?"] = self.calls.add(None)
-                _fill(call, item)
+                _fill(self._add(item), item)
+
+    def _add(self, item: Json) -> Call:
+        call = self.calls.add(None)
+        if item_id := label(item.get("id")):
+            self._by_id[item_id] = call
+        return call
 
 
 def _is_call(item: Json) -> bool:
