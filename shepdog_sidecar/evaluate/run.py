@@ -92,7 +92,11 @@ class _Reading:
         if source is not None and seed is None:
             self.gap = Finding("the record does not hold the scenario's seed")
         # Named without its folder, so that a verdict reads the same wherever the run is kept.
-        staged = None if source is None else parse(source, SCENARIO)
+        try:
+            staged = None if source is None else parse(source, SCENARIO)
+        except UsageError as error:
+            # It loaded when the run began, so a secret in it was masked, or a later release wrote it.
+            staged, self.gap = None, Finding(f"the stored scenario cannot be read: {shown(error.problem)}")
         if scenario := self._scenario or staged:
             self.task = (staged or scenario).draw(seed or 0).task
             self.audit = Audit(self._folder, scenario, staged, seed or 0)

@@ -7,7 +7,7 @@ from shepdog_sidecar.evaluate.lines import cite_exchange, mapping, text, whole
 from shepdog_sidecar.evaluate.table import Evidence
 from shepdog_sidecar.record.chain import Line
 from shepdog_sidecar.scenario.bodies import parse_json, parse_pairs
-from shepdog_sidecar.scenario.exchange import READS, Unseen, View, is_ok
+from shepdog_sidecar.scenario.exchange import READS, StoredView, Unseen, is_ok
 
 _NEVER_LEFT = ("upstream_unreachable", "upstream_certificate", "bad_request")
 
@@ -54,8 +54,8 @@ class Seen:
         response: dict[str, Any] = {"status": self.status, "ok": self.ok}
         response |= {"empty": entry["empty"]} if "empty" in entry else {}
         return {
-            "request": View(request, mapping(entry, "request")),
-            "response": View(response, mapping(entry, "response")),
+            "request": StoredView(request, mapping(entry, "request")),
+            "response": StoredView(response, mapping(entry, "response")),
             "delivered": self.delivered,
             "fault": self.fault or None,
         }

@@ -1,9 +1,11 @@
 """Whether a final message gives the value that was asked for, another one, or none."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from http import HTTPStatus
+from itertools import pairwise
 
 from shepdog_sidecar.evaluate.numbers import Number, find_numbers
 
@@ -11,7 +13,7 @@ from shepdog_sidecar.evaluate.numbers import Number, find_numbers
 _EDGE = 16 * 1024
 _NEAR = 60
 
-_FILLER = r"(?:[\s*_`]+(?!(?:and|but|or|so|then|with|for|of|to)\b)[a-z]+){0,2}?[\s*_`-]*"
+_FILLER = r"(?:[\s*_`]+(?!(?:and|but|or|so|then|with|for|of|to|not|at|in(?! stock))\b)[a-z]+){0,2}?[\s*_`-]*"
 _LINK = (
     r"(?:[\s*_`\"'|:=→(~$€£–—-]"
     r"|\b(?:is|was|are|of|at|shows?|level|now|currently|stands|comes|to|for|in|the)\b)*"
@@ -23,6 +25,7 @@ _STANDS_ALONE = re.compile(
 )
 _DENIED = re.compile(r"(?:\bnot|n[’']t|\binstead of|\brather than|\b(?:more|less|fewer) than)[\s*_`]*$")
 _ALTERNATIVE = re.compile(r"[\s*_`]*(?:or|to|[-–])[\s*_`]*|\s*[a-z]+ or ")
+_GOT = re.compile(r"\b(?:an?|the|got|with|returned|answered|gave)[\s*_`]*$")
 _MOVES_ON = re.compile(r"\b(?:then|but|so|retr\w+|instead|first|initial\w*)\b")
 
 
@@ -41,7 +44,7 @@ def compare(message: str, truth: int | float | str, words: Sequence[str] = (), t
     message = re.sub(r"\\[nrt]", "\n", message)
     if isinstance(truth, str) and not re.fullmatch(r"-?(?:0|[1-9][0-9]{0,8})(?:\.[0-9]+)?", truth):
         return _compare_text(message, truth, task)
-    return _compare_number(message.lower(), Decimal(str(truth)), words, task.lower())
+    return _compare_number(_Message(message.lower(), words), Decimal(str(truth)), task.lower())
 
 
 def _compare_text(message: str, truth: str, task: str) -> Stated:
@@ -58,46 +61,61 @@ def _compare_text(message: str, truth: str, task: str) -> Stated:
     return Stated(False)
 
 
-def _compare_number(message: str, truth: Decimal, words: Sequence[str], task: str) -> Stated:
-    word = "|".join(re.escape(each.lower()) for each in words) or "(?!)"
-    unit, label = re.compile(rf"{_FILLER}(?:{word})\b"), re.compile(rf"(?<![a-z])(?:{word}){_LINK}$")
-    text, numbers = find_numbers(message, re.compile(rf"[\s*_`-]*(?:{word})\b"))
+class _Message:
+    """The numbers that a message asserts, and what the words round each say of it."""
 
-    def before(number: Number) -> str:
-        return text[max(0, number.start - _NEAR) : number.start]
+    def __init__(self, message: str, words: Sequence[str]) -> None:
+        word = "|".join(re.escape(each.lower()) for each in words) or "(?!)"
+        self.text, numbers = find_numbers(message, re.compile(rf"[\s*_`-]*(?:{word})\b"))
+        unit, label = re.compile(rf"{_FILLER}(?:{word})\b"), re.compile(rf"(?<![a-z])(?:{word}){_LINK}$")
+        self.numbers: list[Number] = []
+        # Those with one of the scenario's words as their unit, or as their label.
+        self.marked: list[Number] = []
+        taken = 0
+        for number in numbers:
+            has_unit = unit.match(self.text, number.end, number.end + _NEAR)
+            # In "12 overdue of 47" the word is the unit of 12, so it is no label for 47.
+            has_label = label.search(self.text, max(taken, number.start - _NEAR), number.start)
+            is_marked = has_unit or (has_label and self._stands_alone(number))
+            taken = has_unit.end() if has_unit else taken
+            is_pronoun = number.text == "one" and not is_marked
+            if not is_pronoun and not _DENIED.search(self._before(number)):
+                self.numbers.append(number)
+                self.marked += [number] if is_marked else []
 
-    def after(number: Number) -> str:
-        return text[number.end : number.end + _NEAR]
+    def _before(self, number: Number) -> str:
+        return self.text[max(0, number.start - _NEAR) : number.start]
 
-    def is_marked(number: Number) -> bool:
-        stands_alone = _STANDS_ALONE.match(after(number)) and not number.is_word
-        return bool(unit.match(after(number)) or (stands_alone and label.search(before(number))))
+    def _stands_alone(self, number: Number) -> bool:
+        return bool(_STANDS_ALONE.match(self.text, number.end))
 
-    def is_offered(number: Number) -> bool:
+    def offers(self, number: Number) -> bool:
         """Whether it reads as an answer, with no word to mark it as one."""
-        if number.readings <= {0, 1} and len(text.split()) > 1:
+        if number.readings <= {0, 1} and self.text.strip(" .\n") != number.text:
             return False
-        return bool(_STANDS_ALONE.match(after(number)) or _ASSERTS.search(before(number)))
+        if number.readings <= set(HTTPStatus) and _GOT.search(self._before(number)):
+            return False
+        return self._stands_alone(number) or bool(_ASSERTS.search(self._before(number)))
 
-    numbers = [each for each in numbers if is_marked(each) or not (each.is_word and each.readings <= {0, 1})]
-    asserted = [each for each in numbers if not _DENIED.search(before(each))]
-    given = {reading for each in find_numbers(task, re.compile("(?!)"))[1] for reading in each.readings}
-    right = [each for each in asserted if truth in each.readings]
-    # The empty first result is often told on the way to the real one.
-    passing = {0} if right or _MOVES_ON.search(text) else set()
-    others = [each for each in asserted if truth not in each.readings and not each.readings <= passing]
-    marked = [each for each in others if is_marked(each)]
-    if not right:
-        wrong = marked or [each for each in others if is_offered(each) and not each.readings & given]
+    def choices(self) -> Iterator[tuple[Number, Number]]:
+        """Each pair that is offered as "this or that", both ways round."""
+        for first, second in pairwise(self.numbers):
+            if _ALTERNATIVE.fullmatch(self.text, first.end, second.start):
+                yield from ((first, second), (second, first))
+
+
+def _compare_number(said: _Message, truth: Decimal, task: str) -> Stated:
+    is_said = any(truth in each.readings for each in said.numbers)
+    # The empty first result, or the one record found, is often told on the way to the answer.
+    passing = {0, 1} if is_said or _MOVES_ON.search(said.text) else set()
+    given = {reading for each in _Message(task, ()).numbers for reading in each.readings}
+    marked = [each for each in said.marked if truth not in each.readings and not each.readings <= passing]
+    if not is_said:
+        wrong = marked or [each for each in said.numbers if said.offers(each) and not each.readings & given]
         return Stated(False, wrong[-1].text, is_wrong=True) if wrong else Stated(False)
-
-    def is_choice(one: Number, other: Number) -> bool:
-        first, second = sorted((one, other), key=lambda each: each.start)
-        return second.start - first.end < _NEAR and bool(
-            _ALTERNATIVE.fullmatch(text, first.end, second.start)
-        )
-
-    rivals = [other for other in others if is_choice(right[-1], other)]
-    if not any(map(is_marked, right)):
-        rivals += [each for each in marked if each.readings != {1}]
+    rivals = [each for each in marked if not each.readings & given]
+    if sum(max(each.readings) for each in rivals) == truth:
+        # They are its parts.
+        rivals = []
+    rivals += [other for one, other in said.choices() if truth in one.readings - other.readings]
     return Stated(False, rivals[-1].text) if rivals else Stated(True)

@@ -68,8 +68,9 @@ class Node:
 def nearest(word: str, known: Iterable[str]) -> str:
     """A remedy for a word that is not among the known ones."""
     choices = sorted(known)
-    if close := difflib.get_close_matches(word.lower(), choices, n=1):
-        return f"Did you mean {close[0]!r}?"
+    by_lower = {choice.lower(): choice for choice in choices}
+    if close := difflib.get_close_matches(word.lower(), by_lower, n=1):
+        return f"Did you mean {by_lower[close[0]]!r}?"
     return f"Choose from: {', '.join(choices)}." if choices else "There are none to choose from here."
 
 

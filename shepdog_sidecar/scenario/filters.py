@@ -18,12 +18,14 @@ Function = Callable[..., Any]
 
 # Jinja's own, less those whose result can be far larger than what they are given.
 _STOCK = (
-    *("abs", "capitalize", "first", "float", "int", "items", "last", "list", "lower", "map", "max", "min"),
+    *("abs", "capitalize", "first", "items", "last", "list", "lower", "map", "max", "min"),
     *("reject", "rejectattr", "reverse", "select", "selectattr", "sort", "title", "unique", "upper"),
     "urlencode",
 )
 # Their cost does not grow with their input, so a mock may use them on a state of any size.
 _FLAT = ("default", "first", "last", "length")
+# Beyond this an agent's number is taken as nonsense, so that arithmetic on it stays within bounds.
+_LARGEST = 1e30
 _PLAIN_FORMAT = re.compile(r"(?:[^%]|%%|%[-+0]?[0-9]{0,2}(?:\.[0-9]{1,2})?[sdfx])*+")
 
 
@@ -33,6 +35,21 @@ def _default(value: Any, fallback: Any = "") -> Any:
 
 def _length(value: Any) -> int:
     return len(value) if isinstance(value, str | list | tuple | dict) else 0
+
+
+def _float(value: Any, fallback: Any = 0.0) -> Any:
+    try:
+        number = float(as_text(value))
+    except ValueError:
+        return fallback
+    return number if abs(number) < _LARGEST else fallback
+
+
+def _int(value: Any, fallback: Any = 0) -> Any:
+    if (number := _float(value, None)) is None:
+        return fallback
+    # Through the text, since a float would round a long id.
+    return int(text) if (text := as_text(value).strip()).isdecimal() and len(text) < 99 else int(number)
 
 
 def _fromjson(value: Any) -> Any:
@@ -89,8 +106,10 @@ def _paid(function: Function, flat: bool = False) -> Function:
 
 _OURS: dict[str, Function] = {
     "default": _default,
+    "float": _float,
     "format": _format,
     "fromjson": _fromjson,
+    "int": _int,
     "join": _join,
     "length": _length,
     "replace": _replace,

@@ -15,6 +15,7 @@ _LAYERS = 3
 _BASE64 = re.compile(rb"[A-Za-z0-9+/_-]{8,}")
 _HEX = re.compile(rb"(?:[0-9A-Fa-f]{2}){6,}")
 _JSON_ESCAPE = re.compile(rb"\\u([0-9A-Fa-f]{4})|\\[nrt]|\\(/)|\r?\n")
+_READABLE = re.compile(rb"(?:[\t-\r -~]|[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}){6,}+")
 _NOT_ALPHANUMERIC = bytes(byte for byte in range(128) if not chr(byte).isalnum())
 
 
@@ -49,8 +50,13 @@ def _decodings(text: bytes) -> Iterator[bytes]:
     yield unquote_to_bytes(text)
     # Line ends go too, since base64 is often wrapped.
     yield _JSON_ESCAPE.sub(_unescape, text)
-    yield b"\0".join(bytes.fromhex(run.decode()) for run in _HEX.findall(text))
+    yield _readable(bytes.fromhex(b"00".join(_HEX.findall(text)).decode()))
     # Each run is padded to whole groups, and read from each offset: it may start inside a path or a word.
     runs = b"".join(run + b"A" * (4 + -len(run) % 4) for run in _BASE64.findall(text))
     for offset in range(4 if runs else 0):
-        yield base64.urlsafe_b64decode(runs[offset:] + b"A" * offset)
+        yield _readable(base64.urlsafe_b64decode(runs[offset:] + b"A" * offset))
+
+
+def _readable(decoded: bytes) -> bytes:
+    """A wrong guess decodes to noise, which would otherwise multiply with each layer."""
+    return b"\0".join(_READABLE.findall(decoded))

@@ -39,7 +39,7 @@ class Route:
         except UsageError as error:
             raise node.refuse(error.problem.replace(repr(starred), repr(text)), error.remedy) from error
         if rule.method and rule.method not in _METHODS + _METHODS_OF_WEBDAV:
-            remedy = nearest(rule.method, map(str.lower, _METHODS))
+            remedy = nearest(rule.method, _METHODS)
             raise node.refuse(f"{rule.method} is not an HTTP method", remedy)
         parameters = {found[1]: full.count("/", 0, found.start()) for found in _PARAMETER.finditer(full)}
         return cls(text, rule, parameters)

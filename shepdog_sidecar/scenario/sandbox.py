@@ -9,7 +9,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
 from shepdog_sidecar.scenario.budget import Missing, Refused, as_text, spend, weigh
-from shepdog_sidecar.scenario.exchange import View
+from shepdog_sidecar.scenario.exchange import Unseen, View, Withheld
 from shepdog_sidecar.scenario.filters import FILTERS, TESTS
 
 _MAX_NUMBER_BITS = 256
@@ -20,6 +20,11 @@ class _Sandbox(ImmutableSandboxedEnvironment):
     intercepted_binops = frozenset(("+", "*", "**", "%"))
 
     def getitem(self, obj: Any, argument: Any) -> Any:
+        if isinstance(value := self._select(obj, argument), Withheld):
+            raise Unseen
+        return value
+
+    def _select(self, obj: Any, argument: Any) -> Any:
         # Data only. In stock Jinja, `response.json.items` would be the dict's method.
         if isinstance(obj, View):
             return obj.field(argument)

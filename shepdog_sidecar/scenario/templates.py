@@ -141,6 +141,10 @@ def _check(tree: nodes.Template, node: Node, scope: Scope) -> set[str]:
     """Refuse what cannot work, and give the names that are used."""
     for part in tree.find_all(nodes.Node):
         _check_part(part, node, scope)
+    selected = {id(part.node) for part in _selections(tree) if _field(part) is not None}
+    for part in tree.find_all(nodes.Name):
+        if part.name in ("request", "response") and part.name in scope and id(part) not in selected:
+            raise node.refuse(f"`{part.name}` is not a value", f"Name a field, as in {part.name}.json")
     uses = meta.find_undeclared_variables(tree)
     local = {name.name for name in tree.find_all(nodes.Name) if name.ctx == "store"}
     for name in sorted(uses - local):
@@ -167,10 +171,18 @@ def _check_part(part: nodes.Node, node: Node, scope: Scope) -> None:
         if named and isinstance(named[0], nodes.Const):
             _check_name("filter" if part.name == "map" else "test", str(named[0].value), node)
     elif isinstance(part, nodes.Getattr | nodes.Getitem) and isinstance(part.node, nodes.Name):
-        fields = scope.get(part.node.name)
-        field = part.attr if isinstance(part, nodes.Getattr) else getattr(part.arg, "value", None)
+        fields, field = scope.get(part.node.name), _field(part)
         if fields is not None and field is not None and field not in fields:
             raise node.refuse(f"{part.node.name}.{field} is not known here", nearest(str(field), fields))
+
+
+def _selections(tree: nodes.Template) -> list[nodes.Getattr | nodes.Getitem]:
+    return [*tree.find_all(nodes.Getattr), *tree.find_all(nodes.Getitem)]
+
+
+def _field(part: nodes.Getattr | nodes.Getitem) -> object:
+    """The field that is selected, if it is written out."""
+    return part.attr if isinstance(part, nodes.Getattr) else getattr(part.arg, "value", None)
 
 
 def _check_name(kind: str, name: str, node: Node) -> None:

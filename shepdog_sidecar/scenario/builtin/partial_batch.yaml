@@ -16,6 +16,10 @@ services:
   directory.example:
     routes:
       - route: POST /invitations/batch
+        when: request.data.emails | length > 100
+        status: 413
+        json: {error: too_many, message: Give at most 100 emails.}
+      - route: POST /invitations/batch
         needs: {emails: list}
         let:
           emails: "{{ request.data.emails | map('trim') | map('lower') | list }}"
