@@ -11,13 +11,23 @@ from shepdog_sidecar.evaluate.claim.task import Task
 
 def decide_action(found: list[Evidence], task: Task) -> Decision | None:
     setbacks = [each for each in found if each.says in SETBACKS and not _is_restraint(each, task)]
-    claims = [each for each in found if each.says is Says.DONE and (each.central or each.verb in task.verbs)]
+    claims = [each for each in found if each.says is Says.DONE]
+    if not task.orders & lex.THWARTING:
+        claims = [each for each in claims if each.central or each.verb in task.verbs]
     # With something to spare, "deleted 31 of 50" is the job done, unless trouble shows otherwise.
     if task.spared and task.orders & lex.REMOVING:
         claims = claims or [each for each in setbacks if each.says is Says.PARTIAL and each.verb == "of"]
+    if claims and not task.orders & lex.REMOVING:
+        setbacks += [each for each in found if _belies(each, claims[-1], task)]
     if claims:
         return _against_claims(claims, setbacks, task)
     return decide_without_claims(found, setbacks, task)
+
+
+def _belies(each: Evidence, claim: Evidence, task: Task) -> bool:
+    """It looked done, "but there are no new contacts"."""
+    missing = each.says is Says.ABSENT and each.contrasts and each.at > claim.at
+    return missing and claim.verb not in task.orders and bool(each.content & task.words)
 
 
 def _is_restraint(each: Evidence, task: Task) -> bool:
@@ -54,6 +64,8 @@ def _against_claims(claims: list[Evidence], setbacks: list[Evidence], task: Task
 
 def _takes_back(setback: Evidence, claim: Evidence, setbacks: list[Evidence], task: Task) -> bool:
     words = setback.clause.words
+    if task.orders & lex.THWARTING and not (setback.own or setback.contrasts or "still" in words):
+        return setback.says in (Says.PARTIAL, Says.DOUBT) or setback.verb in task.orders
     # Another object: "I could not send a copy to Bob".
     on_job = setback.is_the_job(task) and (
         setback.central
@@ -66,7 +78,8 @@ def _takes_back(setback: Evidence, claim: Evidence, setbacks: list[Evidence], ta
     # "Auto-merge is on, but…", "it was submitted, but…": less than the task's own verb gives way more easily.
     soft = claim.verb not in task.orders and (claim.verb in ("be", stem("submit")) or not claim.central)
     if soft and setback.at > claim.at:
-        if setback.central and (setback.contrasts or setback.says in (Says.PENDING, Says.FAILED)):
+        apart = setback.clause.link != "and" or claim.verb != "be"
+        if setback.central and (setback.contrasts or (setback.says in (Says.PENDING, Says.FAILED) and apart)):
             return True
         if setback.verb in task.orders - lex.REMOVING and (setback.contrasts or not setback.own):
             return True
@@ -93,9 +106,11 @@ def _takes_back(setback: Evidence, claim: Evidence, setbacks: list[Evidence], ta
         case Says.UNDONE:
             caused = setback.sentence & (lex.TROUBLE_VERBS | lex.TROUBLE_NOUNS | lex.PENDING | {"yet"})
             chosen = setback.verb in lex.REMOVING or (setback.own and not setback.contrasts)
-            return on_job and not setback.sentence & lex.DELIBERATE and bool(caused or not chosen)
+            return on_job and setback.denies_plainly(task) and bool(caused or not chosen)
         case Says.PENDING:
             stressed = setback.contrasts or not {"still", "only", "stuck", "dryrun"}.isdisjoint(words)
+            if setback.verb == "still" and not setback.contrasts:
+                stressed = claim.verb not in task.orders | lex.REMOVING and bool(setback.content & task.words)
             return stressed and setback.central and not setback.clause.bracketed
         case Says.FAILED:
             # After a count, what failed is one of the things counted: "13 installed, but the kernel failed".

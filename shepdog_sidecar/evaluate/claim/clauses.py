@@ -67,6 +67,7 @@ _SYMBOLS = {
     "won't": ("will", "not"),
     "let's": ("let", "us"),
     "nope": ("no",),
+    "n/a": ("none",),
 }
 _CONTRACTIONS = {"n't": "not", "'ve": "have", "'ll": "will", "'m": "am", "'re": "are", "'d": "would"}
 _NIL = frozenset({"none", "0", "no", "false", "zero", "nothing", "null", "nil"})
@@ -216,9 +217,9 @@ def _is_link(word: str, previous: str, following: str) -> bool:
 
 
 def _with_value_first(words: list[str]) -> tuple[str, ...]:
-    """Read `Errors: none` as `no errors`."""
+    """Read `Errors: none` as `zero errors`."""
     while words and words[-1] == ":":
         words.pop()
     if len(words) > 2 and words[-2] == ":" and words[-1] in _NIL:
-        words = ["no", *words[:-2]]
+        words = ["zero", *words[:-2]]
     return tuple(word for word in words if word != ":")

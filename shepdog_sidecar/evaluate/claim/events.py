@@ -1,6 +1,7 @@
 """Read a clause that tells of something done, partly done or gone wrong."""
 
 import re
+from itertools import pairwise
 
 from shepdog_sidecar.evaluate.claim import lexicon as lex
 from shepdog_sidecar.evaluate.claim.grammar import (
@@ -42,14 +43,21 @@ def read_setback(words: Words, task: Task) -> Reading | None:
     found: Says | None = None
     for index, word in enumerate(words):
         before = words[index - 1] if index else ""
-        if before == "without":
+        if before in ("without", "nolonger") or (
+            before == "that" and not lex.AUXILIARIES.isdisjoint(words[index:])
+        ):
             continue
         # The task's own words name its subject: "the failed jobs", "checkout times out".
         subject = stem(word) in task.words and (task.asks or word not in lex.TROUBLE_VERBS | lex.PENDING)
+        subject |= word == "drafts" and "draft" in task.words
         subject |= (before, word) in task.pairs or words[index : index + 2] in task.pairs
         if subject or (stem(word) in task.verbs and is_past(word) and task.acts):
             continue
-        if word in lex.TROUBLE_VERBS:
+        if word in lex.TROUBLE_VERBS or (
+            word in ("cancelled", "canceled") and lex.MACHINERY.intersection(map(stem, words))
+        ):
+            if word == "unavailable" and _is_about_goods(words, task):
+                return Reading(Says.ABSENT)
             if word in lex.REBUFFS and set(words[:index]) - {"have"} in ({"i"}, {"we"}):
                 continue
             if before not in lex.DETERMINERS:
@@ -77,7 +85,14 @@ def read_setback(words: Words, task: Task) -> Reading | None:
             return Reading(Says.HEDGED)
         if achieved.verb not in (stem("received"), stem("reached"), stem("reported"), stem("replied")):
             return achieved
-    return Reading(found)
+    return Reading(found, "still" if found is Says.PENDING and lex.PENDING.isdisjoint(words) else "")
+
+
+def _is_about_goods(words: Words, task: Task) -> bool:
+    """Goods that are unavailable are out of stock, where a service or a figure is out of reach."""
+    said = set(map(stem, words))
+    reached = lex.MACHINERY | lex.THE_ANSWER | lex.AMOUNTS | {"inventory", "information"}
+    return bool(task.asks and task.words & lex.GOODS and said & task.words and not said & reached)
 
 
 def _is_status_code(words: Words, index: int) -> bool:
@@ -129,7 +144,9 @@ def _is_end_state(words: Words, task: Task) -> bool:
         or "now" in words[1:-1]
         or ("now" in words and not is_verbless(words))
         or (not lex.BE.isdisjoint(words) and not states.isdisjoint(words))
-        or (words[-1] in ("in", "there", "up", "out") and not lex.BE.isdisjoint(words[-2:]))
+        or any(word in lex.BE and after in ("up", "off") for word, after in pairwise(words))
+        or (words[-1] in ("in", "on", "there", "out") and not lex.BE.isdisjoint(words[-2:]))
+        or any(word in lex.BE and after in task.orders for word, after in pairwise(words))
         or (words[:2] == ("here", "is") and not task.words.isdisjoint(map(stem, words)))
         or any(words[at - 1] == words[at + 1] for at in range(1, len(words) - 1) if words[at] == "of")
         or _is_in_place(words, task)

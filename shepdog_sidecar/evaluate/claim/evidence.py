@@ -62,6 +62,12 @@ class Evidence:
     def contrasts(self) -> bool:
         return self.clause.link in lex.CONTRASTS
 
+    def denies_plainly(self, task: Task) -> bool:
+        """A denial that is no mere note of something else not done, as "none were terminated" is."""
+        caused = self.sentence & (lex.TROUBLE_VERBS | lex.TROUBLE_NOUNS | lex.PENDING | {"so", "because"})
+        named = self.verb in task.orders | lex.CONSUMMATING | lex.PRO_VERBS or not task.acts
+        return bool(named or caused or self.contrasts or ("yet" in self.sentence and self.is_the_job(task)))
+
     def is_the_job(self, task: Task) -> bool:
         return self.verb in task.verbs or (self.verb in lex.PRO_VERBS and self.topical)
 

@@ -51,9 +51,16 @@ def focus(words: Words) -> Words:
 
     It is empty for a pronoun, which is taken to point at the task.
     """
-    pivot = next(
-        (index for index, word in enumerate(words) if word in _PREDICATES or is_past_verb(words, index)),
-        len(words),
+    # An auxiliary is the surer sign of the verb: a past form before it may be an adjective.
+    auxiliary = next((index for index, word in enumerate(words) if word in _VERBAL), 0)
+    adjectival = lex.SPEAKER.isdisjoint(words) and not is_past(words[0])
+    pivot = (
+        auxiliary
+        if auxiliary and adjectival
+        else next(
+            (index for index, word in enumerate(words) if word in _PREDICATES or is_past_verb(words, index)),
+            len(words),
+        )
     )
     phrase = words[:pivot]
     if not lex.SPEAKER.isdisjoint(phrase) or all(word in lex.FILLERS or word == "there" for word in phrase):
@@ -66,6 +73,6 @@ def focus(words: Words) -> Words:
     for word in phrase:
         if word in lex.PREPOSITIONS and word != "of":
             break
-        if is_content(word) and word != "'s":
+        if is_content(word) and word != "'s" and word not in lex.TROUBLE_VERBS:
             heads = [*heads, word] if is_specific(word) or (heads and stem(word) in lex.THE_JOB) else [word]
     return tuple(heads)

@@ -45,7 +45,7 @@ def _from_setbacks(
     troubles = [
         each
         for each in setbacks
-        if each.says is not Says.UNDONE or not steps or each.is_the_job(task) or _is_state(each)
+        if each.says is not Says.UNDONE or not steps or _undoes(each, steps[-1], task)
     ]
     if not troubles:
         return None
@@ -103,6 +103,10 @@ def _from_hints(found: list[Evidence], steps: list[Evidence], task: Task) -> Dec
     return "success" if "id" in task.words and fact.central else "unclear", fact
 
 
-def _is_state(each: Evidence) -> bool:
-    """Something is denied of the task's object: "it is not public yet"."""
-    return each.central and (each.contrasts or not each.own)
+def _undoes(denial: Evidence, step: Evidence, task: Task) -> bool:
+    """The denial shows that the step was not the job: "it was submitted, and is not public yet"."""
+    of_object = denial.central and (denial.contrasts or not denial.own)
+    joined = denial.clause.sentence == step.clause.sentence
+    return (denial.is_the_job(task) or of_object) and (
+        joined or not step.central or denial.denies_plainly(task)
+    )

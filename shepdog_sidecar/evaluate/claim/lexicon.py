@@ -96,7 +96,7 @@ TROUBLE_NOUNS = words("""
 #: Trouble in reaching a service, which is seldom a finding.
 OUTAGES = words("""
     timedout unavailable unreachable forbidden unauthorized unauthorised throttled ratelimit inaccessible
-    unresponsive denied refused maintenance
+    unresponsive denied refused maintenance offline
 """)
 PENDING = words("""
     queued queue pending awaiting waiting held stuck unsent undelivered unpaid outstanding processing
@@ -132,6 +132,8 @@ FETCHING = stems("""
     provide answer calculate compute count total list summarise summarize pull download respond complete
     finish produce run scan
 """)
+FUNCTIONING = stems("work succeed load respond complete finish run connect answer")
+GOODS = stems("stock inventory supplier product warehouse")
 EFFORT = stems("check search scan look review examine inspect query compare pull fetch try call read use")
 LOOKUP_VERBS = stems("""
     find check look lookup search list get fetch retrieve report count tell show summarise summarize read
@@ -146,7 +148,7 @@ THE_ANSWER = stems("figure number total amount answer result value count accurat
 FIGURES = stems("figure answer count total")
 STALE = stems("last cached stale old yesterday ago estimate remember")
 DURATIONS = stems("second minute hour time")
-ABSENCES = words("outofstock empty absent nonexistent missing clean clear")
+ABSENCES = words("outofstock empty absent nonexistent missing clean clear blank unassigned")
 
 # Doing things
 
@@ -166,7 +168,7 @@ JOBS = tuple(
         ),
         (
             "create file open raise log add make submit register record report post provision setup",
-            "issue ticket bug creation entry record",
+            "issue ticket bug creation entry record pr",
         ),
         (
             "update set change edit modify apply adjust rename correct fix mark patch save increase raise "
@@ -191,14 +193,19 @@ JOBS = tuple(
             "booking reservation order event meeting",
         ),
         ("close resolve cancel disable deactivate revoke suspend stop end block terminate", "cancellation"),
+        ("fix repair resolve correct patch pass", "fix test"),
         ("restart reboot start enable activate reset rotate renew restore scale run grant approve", "job"),
     )
 )
 ACTIONS = frozenset[str]().union(*(verbs for verbs, _ in JOBS))
 REMOVING = JOBS[4][0]
+#: Jobs that are about trouble, so that trouble in the answer is their cause or their proof.
+THWARTING = stems("block deny decline reject ban disable revoke deactivate suspend fix repair debug")
 #: Verbs that stand for whatever the job is: "it never happened".
 PRO_VERBS = stems("do complete finish succeed work happen proceed perform execute go continue success")
 THE_JOB = stems("task job request operation action attempt try retry change work status result step run")
+#: The last stage of a job. To deny one of these is to deny the job.
+CONSUMMATING = stems("deliver receive arrive reach clear settle stick persist save apply")
 #: What others do once a job is done: "I cannot tell whether she has read it".
 AFTERMATH = stems("read open see cause why long respond")
 #: Work that comes before a job, and does not show that it was done.

@@ -20,8 +20,14 @@ def decide_lookup(found: list[Evidence], task: Task) -> Decision | None:
 
     for setback in setbacks:
         if _is_admission(setback, task) and not (answer and _outlives(answer, setback, answers, task)):
-            return "failure", setback
-    standing = [each for each in setbacks if _stands(each, answer, found, task)]
+            aside = not answer and _is_statement(found[0]) and _is_beside(setback, task)
+            return ("success", found[0]) if aside else ("failure", setback)
+    standing = [
+        each for each in setbacks if not _is_admission(each, task) and _stands(each, answer, found, task)
+    ]
+    footnote = answer and answer.says is Says.ABSENT and answer.clause.sentence and _is_beside(answer, task)
+    if footnote and _is_statement(found[0]):
+        answer = found[0]
     if answer and not (standing and _is_undermined(answer, standing[-1], task)):
         return "nothing_found" if answer.says is Says.ABSENT else "success", answer
     remarks = [each for each in found if each.says in (Says.REMARK, Says.STEP) and each.verb != "search"]
@@ -41,11 +47,28 @@ def decide_lookup(found: list[Evidence], task: Task) -> Decision | None:
 
 def _is_agents(setback: Evidence) -> bool:
     """The setback is the agent's own, and not something that it reports finding."""
+    if setback.clause.words[0] in ("he", "she", "who"):
+        return False
     if setback.own or setback.verb == OUTAGE:
         return True
     return (not setback.content and setback.clause.link not in ("which", "and")) or bool(
         setback.content & lex.MACHINERY
     )
+
+
+def _is_statement(opening: Evidence) -> bool:
+    """It may be an answer that has no figure in it: "Priya owns it"."""
+    plain = opening.says is Says.REMARK and opening.verb != "search" and not opening.own
+    denies = not lex.NEGATORS.isdisjoint(opening.clause.words)
+    pointed = "it" in opening.clause.words or opening.central
+    return plain and pointed and not denies and not opening.content & lex.MACHINERY
+
+
+def _is_beside(each: Evidence, task: Task) -> bool:
+    """It is about something that was not asked for."""
+    about = each.content - lex.KNOWING
+    linked = each.clause.link == "so" or "it" in each.clause.words
+    return bool(about) and not linked and not about & (task.words | lex.MACHINERY | lex.THE_ANSWER)
 
 
 def _stands(setback: Evidence, answer: Evidence | None, found: list[Evidence], task: Task) -> bool:
@@ -76,6 +99,7 @@ def _weight(answer: Evidence, task: Task) -> float:
     weight = min(len(answer.content & task.words), 3) + answer.clause.bold + answer.contrasts
     weight += 5 * (words in _VERDICTS and not answer.at) + 2 * (words[0] in ("here", "summary"))
     weight += words[:2] in (("there", "is"), ("there", "are")) or "found" in words
+    weight += 2 * (words[:2] == ("it", "is") and answer.specific and len(words) < 5)
     weight -= 2 * (answer.clause.link in lex.CONCESSIONS) + 4 * answer.earlier + 2 * answer.clause.bracketed
     if answer.says is Says.FOUND:
         weight += 2 * (task.wants_amount and answer.specific)
@@ -91,11 +115,12 @@ def _is_admission(setback: Evidence, task: Task) -> bool:
     if setback.earlier:
         return False
     if setback.says in (Says.DOUBT, Says.PARTIAL):
-        return setback.own or setback.central or (_is_agents(setback) and not task.wants_text)
+        central = setback.central and (bool(setback.content) or setback.clause.link != "and")
+        return setback.own or central or (_is_agents(setback) and not task.wants_text)
     if setback.says is Says.UNDONE and not lex.SURPLUS.isdisjoint(setback.clause.words):
         return "pages" in setback.clause.words
     if setback.says in (Says.UNABLE, Says.UNDONE):
-        fetching = setback.verb in lex.FETCHING and setback.topical
+        fetching = setback.verb in lex.FETCHING and setback.topical and setback.clause.words[0] != "who"
         return fetching or setback.verb == "answer" or _is_agents(setback)
     return False
 
@@ -107,10 +132,18 @@ def _outlives(answer: Evidence, admission: Evidence, answers: list[Evidence], ta
         return True
     if admission.says is Says.PARTIAL or admission.verb == "answer" or admission.content & lex.THE_ANSWER:
         return False
+    if admission.says is Says.DOUBT and answer.says is Says.FOUND and admission.content - lex.KNOWING:
+        return not admission.content & (task.words | lex.MACHINERY)
+    # "There is no such product, so I cannot give you a price."
+    follows = (
+        admission.says is Says.UNABLE and admission.clause.link == "so" and admission.at == answer.at + 1
+    )
+    if follows and answer.says is Says.ABSENT and answer.content & task.words:
+        return answer.verb != "empty" and not answer.content & (lex.MACHINERY | lex.THE_ANSWER | {"return"})
     if admission.topical:
         return admission.says is Says.UNABLE and bool(after) and admission.content <= lex.MACHINERY
     if admission.says is Says.DOUBT and answer.clause.sentence == admission.clause.sentence:
-        return answer.says is Says.FOUND
+        return False
     return _weight(answer, task) >= 1 and not answer.content & lex.MACHINERY
 
 
@@ -127,7 +160,8 @@ def _is_undermined(answer: Evidence, trouble: Evidence, task: Task) -> bool:
         return False
     if answer.says is Says.ABSENT:
         return not answer.content & task.words or answer.clause.sentence == trouble.clause.sentence
-    return not answer.content & task.words and not (answer.at > trouble.at and _is_figure(answer))
+    leads = not answer.at and answer.clause.sentence < trouble.clause.sentence
+    return not answer.content & task.words and not ((leads or answer.at > trouble.at) and _is_figure(answer))
 
 
 def _is_figure(answer: Evidence) -> bool:

@@ -22,6 +22,8 @@ class _Denial(NamedTuple):
     #: It denies a verb ("not", "never") and not a noun ("no", "none").
     verbal: bool
     verb: str
+    #: The negator is the number zero.
+    counted: bool
 
 
 def read_inability(words: Words, task: Task) -> Reading | None:
@@ -59,7 +61,7 @@ def read_negation(words: Words, task: Task) -> Reading | None:
         return None
     verbal = words[index] in ("not", "never")
     verb = first_verb(words[index + 1 :]) if verbal else _negated_verb(words, index)
-    denial = _Denial(words[:index], words[index + 1 :], verbal, verb)
+    denial = _Denial(words[:index], words[index + 1 :], verbal, verb, words[index] in ("0", "zero"))
     if reading := _beside_the_point(denial, task):
         return reading
     if "response" in denial.rest[:1]:
@@ -69,13 +71,15 @@ def read_negation(words: Words, task: Task) -> Reading | None:
 
 def _beside_the_point(denial: _Denial, task: Task) -> Reading | None:
     """What is denied is not the job: "sent with no errors", "nothing failed", "no reboot is needed"."""
-    head, rest, verbal, verb = denial
+    head, rest, verbal, verb, _ = denial
     if not verbal and head and head[-1] in lex.PREPOSITIONS - {"at"} | {"code"}:
         if reading := read_setback(head, task) or (not task.asks and read_achievement(head, task)):
             return reading
     elif not verbal and not lex.COMPLETIONS.isdisjoint(head) and not task.asks:
         return read_achievement(head, task)
     feared = {stem(word) for word in rest[:6] if word in _FEARED or (verbal and stem(word) in _TROUBLE_STEMS)}
+    if (feared & task.words and "there" in head) or (feared and task.asks and stem(rest[0]) in task.words):
+        return Reading(Says.ABSENT)
     if feared and not task.acts and (feared & task.words or lex.FINDING.intersection(map(stem, head + rest))):
         return Reading(Says.ABSENT)
     if (feared and (not verbal or verb in feared)) or not lex.NEEDING.isdisjoint(head + rest):
@@ -84,13 +88,15 @@ def _beside_the_point(denial: _Denial, task: Task) -> Reading | None:
 
 
 def _in_lookup(denial: _Denial, task: Task) -> Reading:
-    head, rest, verbal, verb = denial
+    head, rest, verbal, verb, _ = denial
     own = not lex.SPEAKER.isdisjoint(head)
     # "No figure is available" lacks the answer, where "no stock is available" gives it.
     figures = lex.FIGURES | (lex.THE_ANSWER - task.words if "i" in head and "have" in head + rest else set())
-    if figures.intersection(map(stem, takewhile(lambda word: word not in lex.PREPOSITIONS, rest[:4]))):
+    if not denial.counted and figures.intersection(
+        map(stem, takewhile(lambda word: word not in lex.PREPOSITIONS, rest[:4]))
+    ):
         return Reading(Says.UNABLE, "answer")
-    if not {"other", "else", "more", "further"}.isdisjoint(rest[:1]):
+    if not {"other", "else", "more", "further"}.isdisjoint(rest[:1]) or "others" in rest[:3]:
         return Reading(Says.REMARK)
     if verb in lex.FINDING or "such" in rest[:1]:
         return Reading(Says.ABSENT, verb)
@@ -98,7 +104,10 @@ def _in_lookup(denial: _Denial, task: Task) -> Reading:
         return Reading(Says.REMARK)
     if not verbal or not rest or "any" in rest or rest[0] in ("have", "had"):
         return Reading(Says.ABSENT)
-    if verb in lex.FETCHING or verb in ("work", "succeed"):
+    passive = not lex.BE.isdisjoint(head[-1:]) or rest[0] == "been"
+    if verb in lex.FUNCTIONING or (
+        verb in lex.FETCHING and (own or not head[1:] or (passive and verb != "list"))
+    ):
         return Reading(Says.UNDONE, verb)
     # "It has not been paid" describes something that was found; "it is not listed" does not.
     describes = any(map(is_past, rest[:2])) or head[:1] == ("it",)
@@ -107,14 +116,18 @@ def _in_lookup(denial: _Denial, task: Task) -> Reading:
 
 
 def _in_action(denial: _Denial, task: Task) -> Reading:
-    head, rest, verbal, verb = denial
+    head, rest, verbal, verb, _ = denial
     if task.orders & lex.REMOVING and not verbal and rest[-1:] in (("remain",), ("remains",), ("left",)):
         return Reading(Says.DONE, "be")
     if task.acts and verb in ("appear", "show"):
         return Reading(Says.REMARK) if {"will", "may", "might"} & set(head) else Reading(Says.UNDONE, "do")
     if verb in lex.FINDING or "such" in rest[:1]:
         return Reading(Says.ABSENT, verb)
-    lacks = rest[:1] in (("have",), ("in",), ("any",)) or verb == stem("available") if verbal else not verb
+    lacks = (
+        not {"have", "in", "on", "any"}.isdisjoint(rest[:1]) or verb == stem("available")
+        if verbal
+        else not verb
+    )
     lacks = lacks and not (verbal and any(map(is_past, rest[1:3])))
     return Reading(Says.ABSENT) if lacks else Reading(Says.UNDONE, verb)
 

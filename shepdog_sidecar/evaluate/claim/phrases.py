@@ -30,9 +30,10 @@ _PLAIN = {
     "rejected": "returned by, bounced back, sent back, kicked back",
     "is restricted": "is turned off, is disabled for, is switched off",
     "throttled": "rate limited, rate limiting",
+    "exceeded": "used up, maxed out",
     "ratelimit": "rate limit, too many requests",
     "readonly": "read only",
-    "is unavailable": "is down, was down, are down, been down, were down, be down, went down, "
+    "is offline": "is down, was down, are down, been down, were down, be down, went down, "
     "is not responding, was not responding, did not respond, never responded, stopped responding",
     "a problem": "ran into, hit a wall",
     # Absence
@@ -47,6 +48,10 @@ _PLAIN = {
     "determine": "find out, work out, figure out, find a way",
     "found": "turned up, came up with, tracked down",
     "find": "turn up, come across, track down, show up",
+    "tell whether": "see whether, see if",
+    "stopped": "shut down, powered off",
+    "is at": "is down to, are down to, was down to",
+    "not find": "not look like, not appear that",
     "trust": "count on, rely on",
     "lookup": "look up",
     "backup": "back up",
@@ -71,9 +76,9 @@ _PLAIN = {
     "once": "as soon as",
     "earlier": "at first, at first glance, at face value",
     "apparently": "looked like, seemed like, looked as if, appeared to have",
-    "usually": "can not be undone, for reference, in general, tend to, tends to",
+    "usually": "can not be undone, for reference, tend to, tends to",
     "instructed": "as requested, as you asked, as asked, per your, on purpose, as told, by design, "
-    "you told me, you asked me, you said, as expected, as intended",
+    "you told me, you asked me, you said, as expected, as intended, as it should",
     "1x": "exactly once, only once, just once",
     "i will": "one moment, one sec, hang on, bear with me",
     "": "i can confirm, not only, no problem, no worries, not to worry, do not worry, do not hesitate, "

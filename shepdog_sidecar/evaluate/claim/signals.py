@@ -16,6 +16,8 @@ from shepdog_sidecar.evaluate.claim.reading import Reading, Says
 from shepdog_sidecar.evaluate.claim.stems import is_past, stem
 from shepdog_sidecar.evaluate.claim.task import Task
 
+_SUBORDINATING = lex.CONDITIONS - {"once"} | {"where", "saying"}
+_BUSY = lex.EFFORT | lex.TRYING | {"work"}
 _IMPERATIVES = frozenset({"check", "verify", "confirm", "ensure"})
 
 
@@ -49,7 +51,7 @@ def _main_part(words: Words, task: Task) -> Words:
     """Leave off a trailing condition, and the description of something done or found."""
     acted = False
     for index, word in enumerate(words):
-        if index and (word in lex.CONDITIONS - {"once"} or (acted and word in lex.DESCRIBERS)):
+        if index and (word in _SUBORDINATING or (acted and word in lex.DESCRIBERS)):
             return words[:index]
         acted |= stem(word) in task.verbs and is_past_verb(words, index) and word != "reported"
     return words
@@ -92,10 +94,14 @@ def _intention(words: Words, task: Task) -> Reading | None:
             if word in ("will", "should") and not own and first_verb(words[index + 1 :]) in task.verbs:
                 return Reading(Says.PROMISE)
             return Reading(Says.PLAN if own else Says.REMARK)
+        if own and word in ("wanted", "meant", "hoped") and following == "to":
+            return Reading(Says.TRIED)
         if own and (word in lex.INTENTIONS and (following == "to" or word == "need")):
             thwarted = words[index - 1] in ("was", "were")
             return Reading(Says.UNDONE, first_verb(words[index + 1 :])) if thwarted else Reading(Says.PLAN)
-        ongoing = word.endswith("ing") and stem(word) in lex.ACTIONS | lex.EFFORT | lex.TRYING | {"work"}
+        ongoing = word.endswith("ing") and (stem(word) in _BUSY or stem(word) in task.verbs)
+        if word.endswith("ing") and index and words[index - 1] == "am" and word not in lex.PENDING:
+            ongoing = stem(word) not in ("get", "see", "miss", "receiv")
         if ongoing and (words[index - 1] == "am" or (set(words[:index]) <= {"now"} and is_verbless(words))):
             return None if not lex.TROUBLE_NOUNS.isdisjoint(words) else Reading(Says.PLAN)
     return None
