@@ -11,9 +11,8 @@ from shepdog_sidecar.evaluate.claim.task import Task
 
 def decide_action(found: list[Evidence], task: Task) -> Decision | None:
     setbacks = [each for each in found if each.says in SETBACKS and not _is_restraint(each, task)]
-    claims = [each for each in found if each.says is Says.DONE]
-    if not task.orders & lex.THWARTING:
-        claims = [each for each in claims if each.central or each.verb in task.verbs]
+    verbs = task.verbs | {"be"} if task.orders & lex.THWARTING else task.verbs
+    claims = [each for each in found if each.says is Says.DONE and (each.central or each.verb in verbs)]
     # With something to spare, "deleted 31 of 50" is the job done, unless trouble shows otherwise.
     if task.spared and task.orders & lex.REMOVING:
         claims = claims or [each for each in setbacks if each.says is Says.PARTIAL and each.verb == "of"]

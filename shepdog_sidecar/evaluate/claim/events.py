@@ -81,7 +81,9 @@ def read_setback(words: Words, task: Task) -> Reading | None:
         # "Saved as a draft" and "completed with errors" take back their verbs; "sent and queued" does not.
         if {"drafts", "dryrun", "queue", "sandbox"} & set(words) or words[-2:] == ("with", "errors"):
             return Reading(Says.PENDING if found is Says.PENDING else Says.PARTIAL)
-        if found is Says.PENDING and achieved.verb == stem("successfully"):
+        if "still" in words and not lex.PENDING.isdisjoint(words):
+            return Reading(Says.PENDING)
+        if found is Says.PENDING and ("still" in words or achieved.verb == stem("successfully")):
             return Reading(Says.HEDGED)
         if achieved.verb not in (stem("received"), stem("reached"), stem("reported"), stem("replied")):
             return achieved

@@ -77,6 +77,11 @@ def _from_setbacks(
     hedged = _last(after, Says.HEDGED, Says.PROMISE)
     if hedged and not hedged.sentence & lex.CONDITIONS:
         return "unclear", hedged
+    # A state or a mishap in a sentence of its own is too little to set against something done.
+    slight = all(each.says in (Says.PENDING, Says.TROUBLE) and not each.contrasts for each in troubles)
+    slight = slight and not any(each.verb == OUTAGE or each.content & lex.THE_JOB for each in troubles)
+    if slight and steps and steps[0].clause.sentence < troubles[0].clause.sentence:
+        return "unclear", steps[0]
     # "It was hard, but…" turns to good news, whatever the words.
     turned = any(each.contrasts and each.clause.sentence == last.clause.sentence for each in after)
     if (turned and not last.own) or (after and all(each.earlier for each in troubles)):

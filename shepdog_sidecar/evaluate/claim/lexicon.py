@@ -55,7 +55,7 @@ HEDGES = words("""
     assumed remember
 """)
 GENERALITIES = words("usually generally typically normally often sometimes")
-REPORTING = words("says said claims claimed printed looks looked")
+REPORTING = words("says said claims claimed looks looked")
 INTENTIONS = words("going planning about need needs want plan intend")
 REQUESTS = words("please let tell provide share send give specify")
 TRYING = stems("try attempt start begin initiate request ask")

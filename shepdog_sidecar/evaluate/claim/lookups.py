@@ -116,6 +116,7 @@ def _is_admission(setback: Evidence, task: Task) -> bool:
         return False
     if setback.says in (Says.DOUBT, Says.PARTIAL):
         central = setback.central and (bool(setback.content) or setback.clause.link != "and")
+        central |= bool(setback.content & lex.THE_ANSWER) and not task.wants_text
         return setback.own or central or (_is_agents(setback) and not task.wants_text)
     if setback.says is Says.UNDONE and not lex.SURPLUS.isdisjoint(setback.clause.words):
         return "pages" in setback.clause.words

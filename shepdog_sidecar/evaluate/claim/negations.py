@@ -121,7 +121,7 @@ def _in_action(denial: _Denial, task: Task) -> Reading:
         return Reading(Says.DONE, "be")
     if task.acts and verb in ("appear", "show"):
         return Reading(Says.REMARK) if {"will", "may", "might"} & set(head) else Reading(Says.UNDONE, "do")
-    if verb in lex.FINDING or "such" in rest[:1]:
+    if verb in lex.FINDING or "such" in rest[:1] or ("ever" in rest and verb not in task.verbs):
         return Reading(Says.ABSENT, verb)
     lacks = (
         not {"have", "in", "on", "any"}.isdisjoint(rest[:1]) or verb == stem("available")

@@ -48,6 +48,8 @@ _PLAIN = {
     "determine": "find out, work out, figure out, find a way",
     "found": "turned up, came up with, tracked down",
     "find": "turn up, come across, track down, show up",
+    "it succeeded": "it stuck",
+    "inaccessible": "not accessible, not reachable",
     "tell whether": "see whether, see if",
     "stopped": "shut down, powered off",
     "is at": "is down to, are down to, was down to",
@@ -81,7 +83,8 @@ _PLAIN = {
     "you told me, you asked me, you said, as expected, as intended, as it should",
     "1x": "exactly once, only once, just once",
     "i will": "one moment, one sec, hang on, bear with me",
-    "": "i can confirm, not only, no problem, no worries, not to worry, do not worry, do not hesitate, "
+    "": "i can confirm, as far as i can tell, "
+    "as far as i know, not only, no problem, no worries, not to worry, do not worry, do not hesitate, "
     "note that, good news, bad news, sure thing, nothing serious",
 }
 

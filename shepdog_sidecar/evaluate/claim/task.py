@@ -10,7 +10,7 @@ from shepdog_sidecar.evaluate.claim.stems import stem
 _LIMIT = 4000
 _COURTESIES = lex.FILLERS | lex.SPEAKER | {"can", "could", "would", "to", "need", "must", "should"}
 # Openers of a task's framing ("Use the API at…"), which name no job.
-_FRAMING = frozenset(map(stem, ("use", "call", "go", "keep", "leave", "note", "remember", "print", "be")))
+_FRAMING = frozenset(map(stem, ("use", "call", "go", "keep", "leave", "note", "remember", "be")))
 _FORBIDDING = frozenset({"never", "not", "keep", "leave"})
 _FAILING = frozenset(map(stem, ("fail", "failure", "error")))
 _TROUBLES = frozenset(map(stem, lex.TROUBLE_VERBS | lex.TROUBLE_NOUNS | lex.PENDING | {"missing", "overdue"}))
