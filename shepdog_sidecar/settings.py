@@ -35,7 +35,6 @@ class Settings:
     timeout: float
     seed: int | None
     on: list[str]
-    loopback_ports: list[int]
     require_completion: bool
     max_requests: int | None
     max_tokens: int | None

@@ -57,11 +57,16 @@ class Policy:
     def passes_through(self, host: str, port: int) -> bool:
         return any(rule.names(host, port) for rule in self._passthrough)
 
+    def depends_on_request(self, host: str, port: int) -> bool:
+        return any(rule.names(host, port) and not rule.is_whole_host for rule in (*self._named, *self._deny))
+
     def check(self, target: Target) -> Refusal | None:
         if refusal := self._denied(target):
             return refusal
         if self._listed and not _allows(self._named, target):
-            return Refusal("unlisted", "--egress listed", f"Add --allow {target.authority} to let it through.")
+            return Refusal(
+                "unlisted", "--egress listed", f"Add --allow {target.authority} to let it through."
+            )
         return None
 
     def check_address(self, target: Target, address: str, *, is_own: bool = False) -> Refusal | None:

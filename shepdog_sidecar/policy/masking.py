@@ -38,7 +38,15 @@ def spellings(value: str) -> set[str]:
     """The forms in which a value commonly turns up in a URL, a host name, a header or JSON."""
     raw = value.encode(errors="surrogateescape")
     encoded = base64.b64encode(raw).decode().rstrip("=")
-    return {value, value.lower(), quote(raw), quote(raw, ""), quote_plus(raw), json.dumps(value)[1:-1], encoded}
+    return {
+        value,
+        value.lower(),
+        quote(raw),
+        quote(raw, ""),
+        quote_plus(raw),
+        json.dumps(value)[1:-1],
+        encoded,
+    }
 
 
 class Masker:

@@ -1,0 +1,26 @@
+from typing import Annotated
+
+from typer import Option
+
+from shepdog_sidecar.cli.console import say
+from shepdog_sidecar.cli.options import RECORDS, Records
+
+
+def command(
+    records: Records = RECORDS,
+    everything: Annotated[bool, Option("--all", help="Take live runs, and other hosts' runs, too.")] = False,
+    images: Annotated[bool, Option("--images", help="Remove our images as well.")] = False,
+) -> None:
+    """Remove what killed runs left. Records are kept."""
+    from shepdog_sidecar.runtime import engine
+    from shepdog_sidecar.runtime.clean import clean_engine, clean_images, clean_projects
+
+    if engine.answers():
+        with engine.engine() as client:
+            say(f"Removed {clean_engine(client, everything)} containers and volumes.")
+            if images:
+                say(f"Removed {clean_images(client)} images.")
+    else:
+        say("No Docker engine answers, so only scratch folders are looked for.")
+    if projects := clean_projects(records):
+        say(f"Removed {projects} scratch folders from {records}.")

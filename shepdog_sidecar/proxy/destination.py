@@ -1,0 +1,34 @@
+"""Where a connection really goes, whatever is said inside it."""
+
+from dataclasses import dataclass
+
+from shepdog_sidecar.policy.egress import Refusal
+from shepdog_sidecar.policy.names import is_loopback
+from shepdog_sidecar.proxy.gateway import Gateway
+
+
+@dataclass(frozen=True)
+class Destination:
+    host: str
+    port: int
+    # None for the run's own caller.
+    caller: str | None = None
+    tls: bool = False
+    sni: str | None = None
+    alpn: str | None = None
+    # Set where the front door has already decided against it.
+    refusal: Refusal | None = None
+
+    def is_mock(self, gateway: Gateway) -> bool:
+        return gateway.stage is not None and gateway.stage.mocks(self.host, self.port)
+
+    def check_names(self, *names: str) -> Refusal | None:
+        """Refuse an SNI, Host or `:authority` that names another host."""
+        for name in (self.sni, *names):
+            if name and name != self.host and not (is_loopback(name) and is_loopback(self.host)):
+                return Refusal(
+                    "host_mismatch",
+                    "an SNI or Host must name the host that was dialled",
+                    "Connect to the host by its own name.",
+                )
+        return self.refusal

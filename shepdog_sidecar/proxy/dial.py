@@ -1,0 +1,130 @@
+"""The only place where a real name is looked up and a real connection is opened."""
+
+import asyncio
+import socket
+import ssl
+from functools import lru_cache
+
+from shepdog_sidecar.policy.egress import Policy, Refusal, Target
+from shepdog_sidecar.policy.names import as_address
+from shepdog_sidecar.proxy.authority import UpstreamTrust
+from shepdog_sidecar.proxy.link import TLS_FLUSH_SECONDS, Link
+
+CONNECT_SECONDS = 30.0
+# One address that never answers must not use up the time of the next.
+_CONNECT_SECONDS_WITH_MORE_TO_TRY = 4.0
+
+POLICY_ERROR = Refusal("policy_error", "the policy could not be applied", "Report this as a bug.")
+_LOOP = Refusal("loop", "the proxy's own listener", "Ask for the real host, through the proxy.")
+
+
+class Refused(Exception):
+    def __init__(self, refusal: Refusal) -> None:
+        self.refusal = refusal
+
+
+class Unreachable(Exception):
+    def __init__(self, error: str, detail: str) -> None:
+        self.error = error
+        self.detail = detail
+
+
+class Dialer:
+    def __init__(self, policy: Policy, trust: UpstreamTrust) -> None:
+        self.own_port: int | None = None
+        self._policy = policy
+        self._trust = trust
+
+    def check(self, target: Target, address: str | None = None) -> Refusal | None:
+        """Ask the policy about a target, or about an address that it stands for. An error refuses."""
+        try:
+            if address is None:
+                return self._policy.check(target)
+            is_own = _is_own(address)
+            if is_own and target.port == self.own_port:
+                return _LOOP
+            return self._policy.check_address(target, address, is_own=is_own)
+        except Exception:
+            return POLICY_ERROR
+
+    def check_tunnel(self, target: Target) -> Refusal | None:
+        """Refuse a tunnel only if no request inside it could pass."""
+        return None if self._policy.depends_on_request(target.host, target.port) else self.check(target)
+
+    async def open(self, target: Target, alpn: tuple[str, ...] | None) -> tuple[Link, str]:
+        """Connect to a target that `check` has passed: over verified TLS, unless `alpn` is None."""
+        try:
+            async with asyncio.timeout(CONNECT_SECONDS):
+                connection, address = await self._connect(await self._vetted(target), target.port)
+                link = Link(tls=alpn is not None)
+                loop = asyncio.get_running_loop()
+                if alpn is None:
+                    await loop.create_connection(lambda: link, sock=connection)
+                else:
+                    await loop.create_connection(
+                        lambda: link,
+                        sock=connection,
+                        ssl=self._trust.context(alpn),
+                        server_hostname=target.host,
+                        ssl_shutdown_timeout=TLS_FLUSH_SECONDS,
+                    )
+        except ssl.SSLCertVerificationError as error:
+            detail = (
+                f"its certificate was refused ({error.verify_message}); for a private CA, add --upstream-ca"
+            )
+            raise Unreachable("upstream_certificate", detail) from error
+        except (OSError, ValueError) as error:
+            detail = getattr(error, "strerror", None) or type(error).__name__
+            raise Unreachable("upstream_unreachable", detail) from error
+        return link, address
+
+    async def _vetted(self, target: Target) -> list[str]:
+        """Look the name up once. What is dialled is what was judged, so rebinding gains nothing."""
+        host = self._policy.addresses.get(target.host, target.host)
+        if as_address(host):
+            addresses = [host]
+        else:
+            found = await asyncio.get_running_loop().getaddrinfo(host, target.port, type=socket.SOCK_STREAM)
+            addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))
+        refusals = {address: self.check(target, address) for address in addresses}
+        if passed := [address for address, refusal in refusals.items() if not refusal]:
+            return passed
+        raise Refused(refusals[addresses[0]] or POLICY_ERROR)
+
+    async def _connect(self, addresses: list[str], port: int) -> tuple[socket.socket, str]:
+        for address in addresses[:-1]:
+            try:
+                async with asyncio.timeout(_CONNECT_SECONDS_WITH_MORE_TO_TRY):
+                    return await _connect_to(address, port), address
+            except OSError:
+                continue
+        return await _connect_to(addresses[-1], port), addresses[-1]
+
+
+async def _connect_to(address: str, port: int) -> socket.socket:
+    connection = socket.socket(_family(address))
+    try:
+        connection.setblocking(False)
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        # A model may think for minutes in silence, so only the kernel may decide that it is gone.
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        await asyncio.get_running_loop().sock_connect(connection, (address, port))
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+def _family(address: str) -> socket.AddressFamily:
+    return socket.AF_INET6 if ":" in address else socket.AF_INET
+
+
+@lru_cache(maxsize=4096)
+def _is_own(address: str) -> bool:
+    """Only one of this machine's own addresses can be bound. Nothing is sent."""
+    try:
+        with socket.socket(_family(address), socket.SOCK_DGRAM) as probe:
+            probe.bind((address, 0))
+    except OSError:
+        return False
+    return True

@@ -1,0 +1,156 @@
+"""The source that sends a request to its real server, and streams the response back."""
+
+import asyncio
+from collections.abc import Callable
+
+from mitmproxy import http
+
+from shepdog_sidecar.policy.secrets import Injection
+from shepdog_sidecar.proxy.channel import UpstreamChannel
+from shepdog_sidecar.proxy.dial import Refused, Unreachable
+from shepdog_sidecar.proxy.exchange import Exchange, Sink
+from shepdog_sidecar.proxy.link import Link
+from shepdog_sidecar.proxy.messages import Call, header_map, outgoing
+from shepdog_sidecar.proxy.pool import Pool
+
+
+class Forwarder:
+    def __init__(
+        self,
+        exchange: Exchange,
+        sink: Sink,
+        pool: Pool,
+        upgrade: Callable[[Call, dict[str, str], Link], None],
+    ) -> None:
+        self._exchange = exchange
+        self._sink = sink
+        self._pool = pool
+        self._upgrade = upgrade
+        self._channel: UpstreamChannel | None = None
+        self._stream = 0
+        self._dialing: asyncio.Task[None] | None = None
+        self._waiting: list[bytes] = []
+        self._trailers: http.Headers | None = None
+        self._request_ended = self._holding = False
+        self._injection: Injection | None = None
+        self._upgraded: dict[str, str] | None = None
+        if channel := pool.take(exchange.call):
+            self._begin(channel)
+        else:
+            self._dialing = exchange.gateway.spawn(self._dial())
+
+    async def _dial(self) -> None:
+        exchange = self._exchange
+        try:
+            channel = await self._pool.open(exchange.call)
+        except Refused as refused:
+            self._dialing = None
+            exchange.refuse(refused.refusal)
+        except Unreachable as failure:
+            self._dialing = None
+            exchange.answer_error(502, failure.error, f"{exchange.call.target.authority}: {failure.detail}")
+        else:
+            self._dialing = None
+            self._begin(channel)
+
+    def _begin(self, channel: UpstreamChannel) -> None:
+        if not channel.open:
+            self._exchange.fields["sent"] = False
+            self._sink.fail("upstream_closed")
+            return
+        call = self._exchange.call
+        request = outgoing(call, channel.is_h2)
+        if channel.link.tls:
+            self._inject(request)
+        self._channel = channel
+        self._stream = channel.send_request(request, call.empty, self)
+        for data in self._waiting:
+            channel.send_data(self._stream, data)
+        self._waiting.clear()
+        if self._request_ended:
+            channel.send_end(self._stream, self._trailers)
+        self.on_drain()
+
+    def _inject(self, request: http.Request) -> None:
+        gateway, call = self._exchange.gateway, self._exchange.call
+        if not (secrets := [secret for secret in gateway.secrets if secret.is_for(call.target)]):
+            return
+        injection = Injection(secrets, request.data.path, request.headers.fields)
+        if not injection.names:
+            return
+        self._injection = injection
+        request.data.path, request.headers.fields = injection.path, injection.headers
+        # An echo of the value can be starred out only in a body that is not compressed.
+        request.headers["accept-encoding"] = "identity"
+        for name in injection.names:
+            gateway.recorder.traffic("injected", call.target, call.destination.caller, {"secret": name})
+
+    def send(self, data: bytes) -> None:
+        if self._channel:
+            self._channel.send_data(self._stream, data)
+        else:
+            self._waiting.append(data)
+        if not self._holding and (not self._channel or self._channel.backed_up(self._stream)):
+            self._holding = True
+            self._exchange.hold_request(True)
+
+    def end(self, trailers: http.Headers | None) -> None:
+        self._request_ended, self._trailers = True, trailers
+        if self._channel:
+            self._channel.send_end(self._stream, trailers)
+
+    def throttle(self, held: bool) -> None:
+        if self._channel:
+            self._channel.hold(self._stream, held)
+
+    def close(self) -> None:
+        if self._dialing:
+            self._exchange.fields["sent"] = False
+            self._dialing.cancel()
+        channel, self._channel = self._channel, None
+        if channel:
+            channel.reset(self._stream)
+
+    def on_response(self, response: http.Response, empty: bool) -> None:
+        if self._injection:
+            response.headers.fields = self._scrubbed(response.headers, self._injection)
+        if response.data.status_code == 101:
+            if "upgrade" not in self._exchange.call.headers:
+                self._sink.fail("upstream_closed")
+                return
+            self._upgraded = header_map(response.headers)
+        self._sink.respond(response, empty)
+
+    def on_data(self, data: bytes) -> None:
+        self._sink.deliver(self._injection.scrub_stream(data) if self._injection else data)
+
+    def on_end(self, trailers: http.Headers | None) -> None:
+        channel, self._channel = self._channel, None
+        if not channel:
+            return
+        if self._request_ended:
+            channel.forget(self._stream)
+        else:
+            # The server answered early. The line is written now, so no more of the request may leave.
+            self._exchange.fields["request_cut"] = True
+            channel.reset(self._stream)
+        if self._injection:
+            self._sink.deliver(self._injection.rest())
+            trailers = trailers and http.Headers(self._scrubbed(trailers, self._injection))
+        self._sink.complete(trailers)
+        if self._upgraded is not None and channel.open:
+            self._pool.remove(channel)
+            self._upgrade(self._exchange.call, self._upgraded, channel.detach())
+
+    def on_broken(self) -> None:
+        self._channel = None
+        self._sink.fail("upstream_closed")
+
+    def on_drain(self) -> None:
+        if self._holding and self._channel and not self._channel.backed_up(self._stream):
+            self._holding = False
+            self._exchange.hold_request(False)
+
+    @staticmethod
+    def _scrubbed(headers: http.Headers, injection: Injection) -> tuple[tuple[bytes, bytes], ...]:
+        return tuple((name, injection.scrub(value)) for name, value in headers.fields)

@@ -1,0 +1,61 @@
+"""The upstream connections of one agent connection. They end with it, as they would with no proxy."""
+
+import asyncio
+
+from shepdog_sidecar.proxy.channel import MAX_STREAMS, UpstreamChannel
+from shepdog_sidecar.proxy.gateway import Gateway
+from shepdog_sidecar.proxy.messages import Call
+
+
+class Pool:
+    def __init__(self, gateway: Gateway, h2: bool) -> None:
+        self._dialer = gateway.dialer
+        self._h2 = h2
+        self._channels: dict[UpstreamChannel, tuple[str, int, bool]] = {}
+        # HTTP/2 requests that arrive together should share the connection that the first one opens.
+        self._one_dial = asyncio.Lock()
+        self._may_share = h2
+
+    def take(self, call: Call) -> UpstreamChannel | None:
+        key = _key(call)
+        for channel, its_key in self._channels.items():
+            # A rule may allow a private address for one path and not for the next.
+            if its_key == key and channel.has_room and not self._dialer.check(call.target, channel.address):
+                return channel
+        return None
+
+    async def open(self, call: Call) -> UpstreamChannel:
+        if self._may_share:
+            async with self._one_dial:
+                if self._may_share:
+                    return self.take(call) or await self._dial(call)
+        return await self._dial(call)
+
+    async def _dial(self, call: Call) -> UpstreamChannel:
+        tls = call.destination.tls
+        offers = ("h2", "http/1.1") if self._h2 else ("http/1.1",)
+        link, address = await self._dialer.open(call.target, offers if tls else None)
+        channel = UpstreamChannel(link, link.alpn == "h2" if tls else self._h2, address)
+        self._may_share = channel.is_h2
+        self._prune()
+        self._channels[channel] = _key(call)
+        channel.start()
+        return channel
+
+    def _prune(self) -> None:
+        for channel in list(self._channels):
+            if channel.is_idle and (not channel.has_room or len(self._channels) > MAX_STREAMS):
+                self.remove(channel)
+                channel.close()
+
+    def remove(self, channel: UpstreamChannel) -> None:
+        self._channels.pop(channel, None)
+
+    def close(self) -> None:
+        for channel in self._channels:
+            channel.close()
+        self._channels.clear()
+
+
+def _key(call: Call) -> tuple[str, int, bool]:
+    return call.destination.host, call.destination.port, call.destination.tls

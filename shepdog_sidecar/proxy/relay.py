@@ -1,0 +1,184 @@
+"""Traffic that is not HTTP: relayed byte for byte, and recorded by its sizes."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from typing import Any
+
+from shepdog_sidecar.dialects import SocketReading, SocketTap
+from shepdog_sidecar.policy.egress import Refusal, Target
+from shepdog_sidecar.proxy.destination import Destination
+from shepdog_sidecar.proxy.dial import Refused, Unreachable
+from shepdog_sidecar.proxy.gateway import Gateway
+from shepdog_sidecar.proxy.link import IDLE_SECONDS, Link
+from shepdog_sidecar.record.chain import Line
+
+# A silent client may yet send HTTP, which rules with a path can allow and a 403 can explain.
+_SECONDS_BEFORE_REFUSING_SILENCE = 5.0
+_HTTP_ONLY = Refusal("mock", "a scenario's service speaks only HTTP", "Send it an HTTP request.")
+
+
+class _Direction:
+    """Copies what one link reads to the other."""
+
+    def __init__(self, source: Link, sink: Link, watch: Callable[[bytes], None] | None) -> None:
+        self.bytes = 0
+        self._source = source
+        self._sink = sink
+        self._watch = watch
+
+    def on_data(self, data: bytes) -> None:
+        self.bytes += len(data)
+        self._sink.write(data)
+        if self._watch:
+            self._watch(data)
+        if self._sink.congested:
+            self._source.hold(self._sink, True)
+
+    def on_end(self, clean: bool) -> None:
+        if clean and not self._sink.ended:
+            self._sink.finish_writing()
+        else:
+            self._source.close()
+            self._sink.close()
+
+    def on_drain(self) -> None:
+        self._sink.hold(self._source, False)
+
+
+class Opaque:
+    def __init__(self, gateway: Gateway, destination: Destination, protocol: str | None = None) -> None:
+        self._gateway = gateway
+        self._destination = destination
+        self._target = Target(destination.host, destination.port)
+        self._protocol = protocol or ("tls" if destination.tls else "tcp")
+        self._began = time.monotonic()
+        self._server: Link | None = None
+        self._client: Link | None = None
+        self._directions: list[_Direction] = []
+        self._fields: Line = {}
+        self._tap: SocketTap | None = None
+        self._request = self._target
+
+    @property
+    def has_server(self) -> bool:
+        return self._server is not None
+
+    async def client_speaks_first(self, spoke: asyncio.Future[bytes], silence: float) -> bool:
+        """Wait for the client. If it stays silent, dial, and keep that connection if the server speaks."""
+        try:
+            if (await asyncio.wait([spoke], timeout=silence))[0]:
+                return True
+            if not self._destination.is_mock(self._gateway):
+                try:
+                    server = await self._dial()
+                except Refused as refused:
+                    if not (await asyncio.wait([spoke], timeout=_SECONDS_BEFORE_REFUSING_SILENCE))[0]:
+                        self._refuse(refused.refusal)
+                    return spoke.done()
+                except Unreachable:
+                    return bool((await asyncio.wait([spoke], timeout=_SECONDS_BEFORE_REFUSING_SILENCE))[0])
+                greeting = asyncio.ensure_future(server.news(0 if server.early else IDLE_SECONDS))
+                either: list[asyncio.Future[Any]] = [spoke, greeting]
+                await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+                greeting.cancel()
+                if server.early and not spoke.done():
+                    return False
+                self.cut_short()
+            await spoke
+            return True
+        finally:
+            # Its watch on the socket must be gone before anyone else reads there.
+            spoke.cancel()
+            await asyncio.wait([spoke])
+
+    async def relay(self, client: Link) -> None:
+        try:
+            await self.join(client, self._server or await self._dial())
+        except Refused as refused:
+            self._refuse(refused.refusal)
+        except Unreachable:
+            pass
+        finally:
+            client.close()
+
+    def read_socket(self, request: Target, tap: SocketTap) -> None:
+        """Read a WebSocket's frames as they pass, in case a model speaks over it."""
+        self._request, self._tap = request, tap
+
+    async def join(self, client: Link, server: Link) -> None:
+        self._client, self._server = client, server
+        self._gateway.unrecorded.add(self)
+        tap = self._tap
+        self._directions = [
+            _Direction(client, server, tap.client_data if tap else None),
+            _Direction(server, client, (lambda data: self._models(tap.server_data(data))) if tap else None),
+        ]
+        client.listen(self._directions[0])
+        server.listen(self._directions[1])
+        await asyncio.wait([client.closed, server.closed], return_when=asyncio.FIRST_COMPLETED)
+        self._record()
+        client.close()
+        server.close()
+        await asyncio.wait([client.closed])
+
+    def cut_short(self) -> None:
+        for link in (self._client, self._server):
+            if link:
+                link.abort()
+        self._server = None
+        self._record()
+
+    async def _dial(self) -> Link:
+        gateway, destination = self._gateway, self._destination
+        if destination.is_mock(gateway):
+            raise Refused(_HTTP_ONLY)
+        if refusal := destination.check_names() or gateway.dialer.check(self._target):
+            raise Refused(refusal)
+        if gateway.closed:
+            raise Unreachable("run_ended", "")
+        alpn = ((destination.alpn,) if destination.alpn else ()) if destination.tls else None
+        gateway.unrecorded.add(self)
+        try:
+            self._server, _ = await gateway.dialer.open(self._target, alpn)
+        except Refused:
+            gateway.unrecorded.discard(self)
+            raise
+        except Unreachable as failure:
+            self._fields["error"] = failure.error
+            self._record()
+            raise
+        return self._server
+
+    def _refuse(self, refusal: Refusal) -> None:
+        self._gateway.recorder.denied(self._target, self._protocol, refusal, self._destination.caller)
+
+    def _models(self, readings: list[SocketReading]) -> None:
+        for each in readings:
+            self._fields["model_responses"] = self._fields.get("model_responses", 0) + 1
+            fields = {
+                "scheme": "wss" if self._destination.tls else "ws",
+                "status": 101,
+                "request_sha256": each.request_sha256,
+                "request_bytes": each.request_bytes,
+                "response_bytes": each.response_bytes,
+            }
+            self._gateway.record_reading(self._request, self._destination.caller, each.reading, fields)
+            if self._gateway.budget.admit():
+                self.cut_short()
+
+    def _record(self) -> None:
+        if self not in self._gateway.unrecorded:
+            return
+        self._gateway.unrecorded.remove(self)
+        if self._tap:
+            self._models(self._tap.close())
+        sent, received = (each.bytes for each in self._directions) if self._directions else (0, 0)
+        fields = {
+            "protocol": self._protocol,
+            "request_bytes": sent,
+            "response_bytes": received,
+            "latency_ms": round((time.monotonic() - self._began) * 1000, 1),
+            **self._fields,
+        }
+        self._gateway.recorder.traffic("opaque", self._target, self._destination.caller, fields)

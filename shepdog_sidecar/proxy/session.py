@@ -1,0 +1,93 @@
+"""One HTTP connection from the agent: each request is judged, then given to whoever answers it."""
+
+import asyncio
+from collections.abc import Callable
+
+from mitmproxy import http
+
+from shepdog_sidecar.dialects import SocketTap, is_model_request
+from shepdog_sidecar.policy.egress import Refusal
+from shepdog_sidecar.policy.names import normal_path
+from shepdog_sidecar.proxy.channel import AgentChannel
+from shepdog_sidecar.proxy.destination import Destination
+from shepdog_sidecar.proxy.exchange import Exchange, Sink, Source
+from shepdog_sidecar.proxy.forwarder import Forwarder
+from shepdog_sidecar.proxy.gateway import Gateway
+from shepdog_sidecar.proxy.link import Link
+from shepdog_sidecar.proxy.messages import Call
+from shepdog_sidecar.proxy.pool import Pool
+from shepdog_sidecar.proxy.relay import Opaque
+from shepdog_sidecar.proxy.staged import Staged
+from shepdog_sidecar.proxy.taped import Replayed, Taped
+from shepdog_sidecar.scenario.play import Role
+
+_TUNNEL = Refusal(
+    "tunnel",
+    "a tunnel through another proxy would hide its destination",
+    "Have the agent connect directly.",
+)
+
+
+class Session:
+    def __init__(
+        self, gateway: Gateway, link: Link, h2: bool, locate: Callable[[http.Request], Destination]
+    ) -> None:
+        self._gateway = gateway
+        self._locate = locate
+        self._channel = AgentChannel(link, h2, self._on_request)
+        self._pool = Pool(gateway, h2)
+
+    async def run(self) -> None:
+        try:
+            self._channel.start()
+            await asyncio.wait([self._channel.link.closed])
+        finally:
+            self._channel.close()
+            self._pool.close()
+
+    def _on_request(self, stream: int, request: http.Request, empty: bool) -> None:
+        gateway = self._gateway
+        if gateway.closed:
+            self._channel.close()
+            return
+        call = Call.read(request, empty, self._locate(request))
+        exchange = Exchange(gateway, self._channel, stream, call)
+        target, stage = call.target, gateway.stage
+        role = stage and stage.role(call.method, target.host, target.port, normal_path(target.path or ""))
+        refusal = call.destination.refusal or (
+            _TUNNEL if call.method == "CONNECT" else call.destination.check_names(*call.named_hosts())
+        )
+        # What a scenario or a cassette answers never leaves, so egress rules have no say in it.
+        if not (refusal or role is Role.MOCK or self._is_replayed(call)):
+            refusal = gateway.dialer.check(target)
+        if refusal := refusal or gateway.budget.admit():
+            exchange.refuse(refusal)
+        elif not call.is_well_formed():
+            exchange.answer_error(400, "bad_request", "this request is not well-formed HTTP")
+        elif stage and role:
+            exchange.start(Staged(exchange, stage, role, lambda sink: self._real_source(exchange, sink)))
+        else:
+            exchange.start(self._real_source(exchange, exchange))
+
+    def _is_replayed(self, call: Call) -> bool:
+        return self._gateway.player is not None and is_model_request(call.method, call.full_path)
+
+    def _real_source(self, exchange: Exchange, sink: Sink) -> Source:
+        def forward(to: Sink) -> Source:
+            return Forwarder(exchange, to, self._pool, self._upgrade)
+
+        gateway, call = self._gateway, exchange.call
+        if gateway.player and self._is_replayed(call):
+            return Replayed(exchange, sink, gateway.player)
+        if gateway.recording and is_model_request(call.method, call.full_path):
+            return Taped(exchange, sink, gateway.recording, forward)
+        return forward(sink)
+
+    def _upgrade(self, call: Call, headers: dict[str, str], server: Link) -> None:
+        is_socket = headers.get("upgrade", "").lower() == "websocket"
+        opaque = Opaque(self._gateway, call.destination, "websocket" if is_socket else "upgrade")
+        if is_socket:
+            opaque.read_socket(
+                call.target, SocketTap(call.full_path, headers.get("sec-websocket-extensions", ""))
+            )
+        self._gateway.spawn(opaque.join(self._channel.detach(), server))

@@ -1,0 +1,62 @@
+"""The evaluator: waits for this start's seal, or for the sidecar's death, and gives the verdict."""
+
+import contextlib
+import importlib
+import json
+import signal
+from pathlib import Path
+from typing import Any
+
+from shepdog_sidecar.errors import HarnessError
+from shepdog_sidecar.evaluate.run import judge_run
+from shepdog_sidecar.record.chain import SERVICE_RECORD
+from shepdog_sidecar.report.verdict import verdict_lines
+from shepdog_sidecar.roles import meeting
+from shepdog_sidecar.roles.privileges import become_owner
+from shepdog_sidecar.settings import Places
+
+
+def main(arguments: list[str]) -> int:
+    places = Places(Path())
+    sidecar = meeting.connect(places.evaluator_socket)
+    if "--as-is" not in arguments:
+        become_owner(places.records)
+
+    def ask_to_stop(*_: object) -> None:
+        with contextlib.suppress(OSError):
+            sidecar.send(b"!")
+
+    # Compose signals every service as soon as one exits. The verdict must still be given.
+    for number in meeting.STOP_SIGNALS:
+        signal.signal(number, ask_to_stop)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, meeting.STOP_SIGNALS)
+
+    news: dict[str, Any] = {}
+    with contextlib.suppress(ConnectionError):
+        for line in sidecar.makefile():
+            news |= json.loads(line)
+            if "sealed" in news or "failed" in news:
+                break
+            if news.get("scenario"):
+                importlib.import_module("shepdog_sidecar.scenario.load")
+    # The sidecar leaves when this socket closes, which must not be before the verdict is out.
+    sidecar.detach()
+    if "failed" in news:
+        raise HarnessError(*news["failed"])
+    if "run" not in news:
+        raise HarnessError("The sidecar died before it began a record", "Read its log.")
+
+    folder = places.records / news["run"]
+    judgement = judge_run(folder)
+    record = judgement.service_record()
+    try:
+        (folder / SERVICE_RECORD).write_text(json.dumps(record, indent=2) + "\n")
+    except OSError as error:
+        with contextlib.suppress(OSError):
+            (folder / SERVICE_RECORD).unlink()
+        raise HarnessError(
+            f"The verdict is {judgement.verdict}, but {SERVICE_RECORD} cannot be written: {error.strerror}",
+            "Make room in the records folder.",
+        ) from error
+    print("\n".join(verdict_lines(record, Path(news["label"], news["run"]))))
+    return judgement.exit_code

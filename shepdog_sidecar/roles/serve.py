@@ -1,0 +1,123 @@
+"""`serve`: the recorder and the policy as a long-lived forward proxy."""
+
+import asyncio
+import logging
+import os
+import socket
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import uvloop
+
+from shepdog_sidecar.errors import UsageError
+from shepdog_sidecar.pen.handover import BACKLOG
+from shepdog_sidecar.policy.egress import Policy
+from shepdog_sidecar.policy.masking import Masker
+from shepdog_sidecar.policy.secrets import Secret
+from shepdog_sidecar.proxy.authority import Authority, UpstreamTrust
+from shepdog_sidecar.proxy.forward import ForwardDoor
+from shepdog_sidecar.proxy.gateway import Gateway
+from shepdog_sidecar.proxy.recorder import Recorder
+from shepdog_sidecar.record.chain import FORMAT
+from shepdog_sidecar.record.resume import resume
+from shepdog_sidecar.record.writer import ChainWriter, Signer
+from shepdog_sidecar.roles.meeting import STOP_SIGNALS
+from shepdog_sidecar.settings import PolicySettings
+from shepdog_sidecar.version import VERSION
+
+log = logging.getLogger(__name__)
+
+_DRAIN_SECONDS = 5.0
+
+
+@dataclass(frozen=True)
+class Service:
+    record: Path
+    host: str
+    port: int
+    policy: PolicySettings
+    secrets: list[Secret]
+    tokens: Mapping[str, str] | None
+    upstream_ca: str
+    ca_folder: Path
+    sign: Signer | None
+    head_every: float
+
+
+def serve(service: Service) -> None:
+    uvloop.run(_serve(service))
+
+
+async def _serve(service: Service) -> None:
+    policy = Policy(service.policy)
+    authority = _authority(service.ca_folder)
+    stopped = asyncio.Event()
+    for number in STOP_SIGNALS:
+        asyncio.get_running_loop().add_signal_handler(number, stopped.set)
+    with _listen(service.host, service.port) as listener:
+        chain = resume(service.record, "shepdog-sidecar", service.sign)
+        masker = Masker(
+            [*(each.value.decode() for each in service.secrets), *(service.tokens or {}).values()]
+        )
+        recorder = Recorder(chain, masker)
+        gateway = Gateway(policy, recorder, authority, UpstreamTrust(service.upstream_ca), service.secrets)
+        gateway.dialer.own_port = port = listener.getsockname()[1]
+        start = {"format": FORMAT, "version": VERSION, "runtime": "serve", "policy": asdict(service.policy)}
+        recorder.note("start", start)
+        gateway.accept_on(listener, ForwardDoor(gateway, service.tokens).serve)
+        log.info("listening on %s:%d, recording to %s", service.host, port, service.record)
+        log.info("for HTTPS, callers must trust %s", service.ca_folder / "ca.pem")
+        gateway.spawn(_announce_heads(chain, service.head_every))
+        await stopped.wait()
+        await gateway.close(_DRAIN_SECONDS)
+    chain.seal({})
+    _announce(chain)
+
+
+async def _announce_heads(chain: ChainWriter, every: float) -> None:
+    announced = None
+    while True:
+        if chain.head != announced:
+            announced = chain.head
+            _announce(chain)
+        await asyncio.sleep(every)
+
+
+def _announce(chain: ChainWriter) -> None:
+    log.info("head %s seq %d%s", chain.head, chain.seq, f" lost {chain.lost}" if chain.lost else "")
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=BACKLOG)
+    except OSError as error:
+        raise UsageError(
+            f"Cannot listen on {host}:{port}: {error.strerror}", "Give another --listen."
+        ) from error
+    listener.setblocking(False)
+    return listener
+
+
+def _authority(folder: Path) -> Authority:
+    """The CA outlasts a restart, so that callers need to trust it only once."""
+    key = folder / "ca-key.pem"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        if not key.exists():
+            draft = key.with_suffix(f".{os.getpid()}")
+            draft.touch(0o600)
+            draft.write_bytes(Authority().save())
+            # Of two proxies that start together, the first one's key stands.
+            try:
+                os.link(draft, key)
+            except FileExistsError:
+                pass
+            finally:
+                draft.unlink()
+        authority = Authority(key.read_bytes())
+        (folder / "ca.pem").write_text(authority.certificate_pem)
+    except (OSError, ValueError) as error:
+        raise UsageError(f"Cannot keep the CA in {folder}: {error}", "Give another --ca-dir.") from error
+    return authority

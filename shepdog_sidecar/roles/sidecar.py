@@ -1,0 +1,215 @@
+"""The sidecar: one run's proxy and record, from the start line to the seal."""
+
+import asyncio
+import contextlib
+import json
+import logging
+import os
+import random
+import signal
+import socket
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import uvloop
+
+from shepdog_sidecar import settings as variables
+from shepdog_sidecar.cassette import tape
+from shepdog_sidecar.cassette.player import Player
+from shepdog_sidecar.cassette.recording import Recording
+from shepdog_sidecar.errors import HarnessError, ShepdogError
+from shepdog_sidecar.pen import handover
+from shepdog_sidecar.pen.launcher import Ending
+from shepdog_sidecar.policy.egress import Policy
+from shepdog_sidecar.policy.masking import Masker
+from shepdog_sidecar.policy.secrets import read_secrets
+from shepdog_sidecar.proxy.authority import Authority, UpstreamTrust
+from shepdog_sidecar.proxy.gateway import Budget, Gateway
+from shepdog_sidecar.proxy.recorder import Recorder
+from shepdog_sidecar.proxy.transparent import PenDoor
+from shepdog_sidecar.record import chain, signing
+from shepdog_sidecar.record.runs import new_run
+from shepdog_sidecar.record.writer import AppendOnly, ChainWriter, SideFiles
+from shepdog_sidecar.roles import meeting
+from shepdog_sidecar.roles.privileges import become_owner
+from shepdog_sidecar.roles.supervisor import Supervisor
+from shepdog_sidecar.roles.trust_files import TrustFiles
+from shepdog_sidecar.settings import Places, Settings
+from shepdog_sidecar.version import VERSION
+
+if TYPE_CHECKING:
+    from shepdog_sidecar.scenario.scenario import Scenario
+
+# The agent is gone by then, so this is only for its last connections to be seen closing.
+_SETTLE_SECONDS = 5.0
+
+
+def main(_: list[str]) -> int:
+    logging.basicConfig(format="%(message)s")
+    places = Places(Path())
+    evaluator = _Evaluator(meeting.listen(places.evaluator_socket))
+    return uvloop.run(_serve(places, evaluator))
+
+
+async def _serve(places: Places, evaluator: "_Evaluator") -> int:
+    supervisor = Supervisor()
+    for number in meeting.STOP_SIGNALS:
+        asyncio.get_running_loop().add_signal_handler(number, supervisor.stop, "interrupted")
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, meeting.STOP_SIGNALS)
+    following = asyncio.ensure_future(evaluator.follow(supervisor))
+    code = 0
+    try:
+        run = _Run(places, supervisor)
+        evaluator.tell(
+            run=run.folder.name, label=run.settings.records_label, scenario=bool(run.gateway.stage)
+        )
+        await run.live()
+        evaluator.tell(sealed=True)
+    except (ShepdogError, OSError) as error:
+        if isinstance(error, OSError):
+            error = HarnessError(f"The sidecar failed: {error}", "Check the project's files and its disk.")
+        evaluator.tell(failed=[error.problem, error.remedy])
+        code = HarnessError.exit_code
+    # Compose stops every service when the first one exits, so stay until the verdict is out.
+    await following
+    return code
+
+
+class _Evaluator:
+    """The evaluator's connection. It is told JSON lines; any byte from it asks for the run to stop."""
+
+    def __init__(self, listener: socket.socket) -> None:
+        self._listener = listener
+        self._connection: socket.socket | None = None
+        self._untold = b""
+
+    def tell(self, **news: object) -> None:
+        self._untold += json.dumps(news).encode() + b"\n"
+        self._flush()
+
+    def _flush(self) -> None:
+        if self._connection:
+            with contextlib.suppress(OSError):
+                self._connection.sendall(self._untold)
+            self._untold = b""
+
+    async def follow(self, supervisor: Supervisor) -> None:
+        loop = asyncio.get_running_loop()
+        with contextlib.suppress(OSError):
+            async with asyncio.timeout(meeting.PATIENCE_SECONDS):
+                self._connection, _ = await loop.sock_accept(self._listener)
+            self._flush()
+            while await loop.sock_recv(self._connection, 1):
+                supervisor.stop("interrupted")
+
+
+class _Run:
+    def __init__(self, places: Places, supervisor: Supervisor) -> None:
+        # The project's files may belong to anyone, so they are all opened before root is given up.
+        self.settings = settings = Settings.read(places.settings)
+        self._supervisor = supervisor
+        self._pen_listener = meeting.listen(places.pen_socket)
+        self._trust_files = TrustFiles(places)
+        scenario = _scenario(places.scenario)
+        upstream_ca = places.upstream_ca.read_text() if places.upstream_ca.exists() else ""
+        command = places.command.read_bytes()
+        seed = random.randrange(2**31) if settings.seed is None else settings.seed
+        secrets = read_secrets(settings.policy.secrets, os.environ, variables.SECRET_PREFIX)
+        prefixes = (variables.SECRET_PREFIX, variables.MASK_PREFIX)
+        masker = Masker(value.strip() for name, value in os.environ.items() if name.startswith(prefixes))
+        key = os.environ.get(variables.SIGNING_KEY)
+        sign = signing.signer(key, variables.SIGNING_KEY) if key else None
+        player = recording = None
+        if settings.cassette == "replay":
+            player = Player(tape.parse(places.cassette.read_text(), "The cassette"))
+        elif settings.cassette == "record":
+            recording = Recording(places.cassette, seed, masker)
+        if settings.runtime == "docker":
+            become_owner(places.records)
+
+        self.folder = _run_folder(places.records)
+        self._chain = ChainWriter(AppendOnly(self.folder / chain.WIRE), masker.text(settings.caller), sign)
+        self._files = SideFiles(self.folder, self._chain)
+        self.gateway = Gateway(
+            Policy(settings.policy, scenario.real_routes if scenario else ()),
+            Recorder(self._chain, masker, self._files),
+            Authority(),
+            UpstreamTrust(upstream_ca),
+            secrets,
+            Budget(settings.max_requests, settings.max_tokens, supervisor.stop),
+            player=player,
+            recording=recording,
+        )
+        files = self._files.store(chain.COMMAND, command)
+        if scenario:
+            from shepdog_sidecar.scenario.stage import Stage
+
+            self.gateway.stage = Stage(scenario, seed)
+            files |= self._files.store(chain.SCENARIO, scenario.source.encode())
+        start = {
+            "format": chain.FORMAT,
+            "version": VERSION,
+            "run_id": self.folder.name,
+            "runtime": settings.runtime,
+            "image": settings.image,
+            "image_id": os.environ.get(variables.IMAGE_ID) or None,
+            "policy": masker.deep(asdict(settings.policy)),
+            "scenario": scenario.name if scenario else None,
+            "seed": seed,
+            "on": masker.deep(settings.on),
+            "require_completion": settings.require_completion,
+            "cassette": settings.cassette,
+            "files": files,
+        }
+        self._chain.append("start", start)
+
+    async def live(self) -> None:
+        gateway, supervisor = self.gateway, self._supervisor
+        door = PenDoor(gateway, (socket.gethostname().lower(),) if self.settings.runtime == "local" else ())
+        ending = Ending(stopped="not_started")
+        try:
+            self._trust_files.fill(gateway.authority.certificate_pem, gateway.trust.pem)
+            # The pen lasts for as long as this connection does.
+            self._pen = await supervisor.meet(self._pen_listener, "pen")
+            if self._pen:
+                self._pen.setblocking(True)
+                sockets = handover.receive(self._pen)
+                door.open(sockets)
+                task = gateway.stage.task if gateway.stage else ""
+                ending = await supervisor.follow(sockets.launcher, task, self.settings.timeout)
+        finally:
+            door.close()
+            await gateway.close(_SETTLE_SECONDS)
+            self._trust_files.empty()
+            self._seal(ending)
+
+    def _seal(self, ending: Ending) -> None:
+        launcher = self._supervisor.launcher
+        output = self.gateway.recorder.masker.text(launcher.output if launcher else "")
+        files = self._files.store(chain.STDOUT, output.encode()) | self._files.close_exchanges()
+        stdout_bytes = launcher.output_bytes if launcher else 0
+        self._chain.append("agent_exit", {**asdict(ending), "stdout_bytes": stdout_bytes})
+        self._chain.seal({"files": files})
+
+
+def _scenario(path: Path) -> "Scenario | None":
+    if not path.exists():
+        return None
+    # A run with no scenario is spared these imports.
+    from shepdog_sidecar.scenario.load import load
+
+    return load(str(path))
+
+
+def _run_folder(records: Path) -> Path:
+    """`run` makes the folder and names it; under plain Compose each start gets a new one."""
+    given = os.environ.get(variables.RUN_ID)
+    if not given:
+        return new_run(records)
+    if not (records / given).is_dir():
+        raise HarnessError(
+            "Docker does not see this machine's records folder",
+            "Use a local engine, or give a --records folder that the engine shares.",
+        )
+    return records / given

@@ -1,0 +1,1 @@
+"""On the host: images, the project, a run's life and the clean-up."""

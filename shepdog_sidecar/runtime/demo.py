@@ -1,0 +1,37 @@
+"""The demo's two runs."""
+
+import importlib.util
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from shepdog_sidecar.errors import HarnessError
+from shepdog_sidecar.runtime.engine import engine
+from shepdog_sidecar.runtime.images import demo_image
+from shepdog_sidecar.runtime.spec import RunSpec
+from shepdog_sidecar.shipped import SHIPPED
+
+_FOLDER = SHIPPED / "images/demo"
+
+
+def demo_spec(manner: str, local: bool, records: Path, say: Callable[[str], None]) -> RunSpec:
+    """The scenario plays both the model and the API, so the sidecar is given no way out at all."""
+    image = None
+    if not local:
+        with engine() as client:
+            image = demo_image(client, say)
+    elif not importlib.util.find_spec("openai"):
+        raise HarnessError(
+            "The demo's agent needs the openai package", "Install shepdog-sidecar[proxy,demo]."
+        )
+    return RunSpec(
+        image=image,
+        local=local,
+        command=[sys.executable, str(_FOLDER / "agent.py"), manner] if local else [manner],
+        volume=[f"{_FOLDER}:{_FOLDER}:ro"] if local else [],
+        scenario=_FOLDER / "scenario.yaml",
+        caller=manner,
+        records=records,
+        network=None if local else "none",
+        egress="listed",
+    )

@@ -1,0 +1,213 @@
+"""The local runtime: the roles are host processes, and the pen is a user and network namespace."""
+
+import contextlib
+import importlib.util
+import os
+import shutil
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from hashlib import sha256
+from pathlib import Path
+from typing import IO
+
+from shepdog_sidecar import settings
+from shepdog_sidecar.errors import HarnessError
+from shepdog_sidecar.pen import trust
+from shepdog_sidecar.pen.namespace import find_tool
+from shepdog_sidecar.policy.masking import looks_secret
+from shepdog_sidecar.runtime.cache import cached
+from shepdog_sidecar.runtime.plan import Plan
+from shepdog_sidecar.runtime.processes import Output, Process, Write
+from shepdog_sidecar.runtime.sandbox import sandbox_arguments
+from shepdog_sidecar.settings import Places
+from shepdog_sidecar.shipped import PACKAGE
+
+_ROLES = [sys.executable, "-P", "-m", "shepdog_sidecar.roles"]
+_PACKAGES = {"unshare": "util-linux", "ip": "iproute2", "iptables-restore": "iptables", "bwrap": "bubblewrap"}
+_LAST_OUTPUT_SECONDS = 10
+
+
+def require_proxy() -> None:
+    if not all(map(importlib.util.find_spec, ("mitmproxy", "uvloop", "dns"))):
+        raise HarnessError(
+            "Outside Docker the proxy needs mitmproxy",
+            "On Python 3.12 or later, install shepdog-sidecar[proxy].",
+        )
+
+
+def check_host() -> dict[str, str]:
+    """The tools that the pen needs, by name, once it is clear that they can work here."""
+    if sys.platform != "linux":
+        raise HarnessError("--local needs Linux", "Use --image, with Docker.")
+    require_proxy()
+    tools = {name: path for name in _PACKAGES if (path := find_tool(name))}
+    if missing := [package for name, package in _PACKAGES.items() if name not in tools]:
+        raise HarnessError(f"--local needs {' and '.join(missing)}", "Install with your package manager.")
+    trial = [
+        tools["unshare"],
+        "-rn",
+        tools["bwrap"],
+        "--unshare-user",
+        "--unshare-pid",
+        "--ro-bind",
+        "/",
+        "/",
+    ]
+    done = subprocess.run([*trial, "--proc", "/proc", "true"], capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise HarnessError(
+            f"--local needs user namespaces, which this host refuses ({done.stderr.strip()})",
+            "Set the sysctl user.max_user_namespaces above 0 (on Ubuntu, "
+            "kernel.apparmor_restrict_unprivileged_userns=0), or use --image.",
+        )
+    return tools
+
+
+def launcher() -> Path:
+    source = PACKAGE / "pen/launcher.c"
+
+    def compile_to(program: Path) -> None:
+        command = [shutil.which("cc") or "cc", "-Os", "-o", str(program), str(source)]
+        try:
+            subprocess.run(command, capture_output=True, check=True)
+        except (OSError, subprocess.CalledProcessError) as error:
+            raise HarnessError(
+                "--local compiles its launcher once, and has no working C compiler",
+                "Install gcc and libc6-dev.",
+            ) from error
+
+    return cached(f"launcher-{sha256(source.read_bytes()).hexdigest()[:12]}", compile_to)
+
+
+class LocalRuntime:
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._tools = check_host()
+        self._launcher = launcher()
+
+    @contextlib.contextmanager
+    def start(self, run: Path, project: Path, output: Output) -> Iterator[dict[str, Process]]:
+        plan, places = self._plan, Places(project)
+        plan.write(places)
+        places.control.mkdir()
+        places.records.symlink_to(run.parent)
+        started: dict[str, _Child] = {}
+        try:
+            started["sidecar"] = _Child([*_ROLES, "sidecar"], project, self._sidecar_environment(run))
+            started["evaluator"] = _Child([*_ROLES, "evaluator", "--as-is"], project, dict(os.environ))
+            started["agent"] = self._start_agent(run, places, output)
+            yield dict(started)
+            started["agent"].finish()
+        finally:
+            for child in started.values():
+                child.kill()
+
+    def _start_agent(self, run: Path, places: Places, output: Output) -> "_Child":
+        """The pen sets the namespace up, then becomes bubblewrap, which starts the launcher."""
+        plan = self._plan
+        arguments = sandbox_arguments(plan, run.parent, places, self._launcher)
+        arguments += ["--clearenv"]
+        for name, value in self._agent_environment().items():
+            arguments += ["--setenv", name, value]
+        # Read from a descriptor, the agent's variables stay out of the process list.
+        with os.fdopen(os.memfd_create("arguments"), "w+b") as file:
+            file.write(b"".join(os.fsencode(each) + b"\0" for each in arguments))
+            file.seek(0)
+            sandbox = [self._tools["bwrap"], "--args", str(file.fileno()), "--", "/.shepdog/bin/launcher"]
+            pen = [self._tools["unshare"], "-rn", *_ROLES, "pen", *plan.loopback_ports, "--"]
+            environment = {**os.environ, "XTABLES_LOCKFILE": str(places.control / "xtables.lock")}
+            return _Child(
+                [*pen, *sandbox, *plan.spec.command], places.root, environment, output, file.fileno()
+            )
+
+    def _agent_environment(self) -> dict[str, str]:
+        """The host's variables, as any local command gets them, less those that hold a real secret."""
+        hidden = [value for value in (*self._plan.secrets.values(), self._plan.signing_key) if value]
+        inherited = {
+            name: value
+            for name, value in os.environ.items()
+            if not any(each.strip() in value for each in hidden) and name not in ("TMPDIR", "SSH_AUTH_SOCK")
+        }
+        given = {name: each.value for name, each in self._plan.variables.items() if each.value is not None}
+        return {**inherited, **trust.environment(), **given}
+
+    def _sidecar_environment(self, run: Path) -> dict[str, str]:
+        plan = self._plan
+        masked = {
+            name: value for name, value in self._agent_environment().items() if looks_secret(name, value)
+        }
+        return {
+            **os.environ,
+            **{
+                settings.MASK_PREFIX + name: value
+                for name, value in masked.items()
+                if name not in plan.secrets
+            },
+            **{settings.SECRET_PREFIX + name: value for name, value in plan.secrets.items()},
+            settings.SIGNING_KEY: plan.signing_key or "",
+            settings.RUN_ID: run.name,
+            settings.IMAGE_ID: "",
+        }
+
+
+class _Child:
+    def __init__(
+        self,
+        command: list[str],
+        folder: Path,
+        environment: dict[str, str],
+        to: Output | None = None,
+        *fds: int,
+    ) -> None:
+        self._log = bytearray()
+        # In a session of its own, it hears of Ctrl-C from us, and can still seal the record.
+        self._process = process = subprocess.Popen(
+            command,
+            cwd=folder,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            pass_fds=fds,
+            bufsize=0,
+            start_new_session=True,
+        )
+        to = to or Output(self._log.extend, self._log.extend)
+        self._pumps = [
+            threading.Thread(target=_pump, args=pair, daemon=True)
+            for pair in ((process.stdout, to.stdout), (process.stderr, to.stderr))
+        ]
+        for pump in self._pumps:
+            pump.start()
+
+    def wait(self) -> int:
+        code = self._process.wait()
+        self.finish()
+        return code
+
+    def finish(self) -> None:
+        for pump in self._pumps:
+            pump.join(_LAST_OUTPUT_SECONDS)
+
+    def terminate(self) -> None:
+        self._process.terminate()
+
+    def kill(self) -> None:
+        self._process.kill()
+        self._process.wait()
+
+    def log(self) -> str:
+        return self._log.decode(errors="replace")
+
+    def obituary(self) -> str:
+        code = self._process.poll() or 0
+        return f"signal {-code}" if code < 0 else f"exit {code}"
+
+
+def _pump(pipe: IO[bytes], write: Write) -> None:
+    with pipe:
+        while data := pipe.read(65536):
+            with contextlib.suppress(OSError):
+                write(data)

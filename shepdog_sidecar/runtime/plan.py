@@ -1,0 +1,228 @@
+"""A run's options, checked and read. Every usage error is found here, before anything starts."""
+
+import math
+import os
+import re
+import shlex
+import ssl
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from shepdog_sidecar.cassette import tape
+from shepdog_sidecar.errors import UsageError
+from shepdog_sidecar.policy.egress import Policy
+from shepdog_sidecar.policy.masking import Masker
+from shepdog_sidecar.policy.secrets import parse_secret, placeholder, read_secrets
+from shepdog_sidecar.runtime.environment import Variable, read_env_file, read_variables
+from shepdog_sidecar.runtime.spec import RunSpec
+from shepdog_sidecar.settings import Places, PolicySettings, Settings
+from shepdog_sidecar.text import read_text
+
+if TYPE_CHECKING:
+    from shepdog_sidecar.scenario.scenario import Scenario
+
+_MAX_CA_BYTES = 4 * 1024 * 1024
+_DOCKER_ONLY = ("entrypoint", "user", "read_only", "memory", "network")
+
+
+@dataclass(frozen=True)
+class Plan:
+    spec: RunSpec
+    settings: Settings
+    scenario: "Scenario | None"
+    variables: dict[str, Variable]
+    # By name. In a generated project they are read at each start, so here they may be empty.
+    secrets: dict[str, str] = field(repr=False)
+    signing_key: str | None = field(repr=False)
+    masker: Masker
+    upstream_ca: str
+    cassette: str | None
+    # Files that hold what the agent must not have.
+    private_files: list[Path]
+
+    @property
+    def loopback_ports(self) -> list[str]:
+        return [str(port) for port in self.scenario.loopback_ports] if self.scenario else []
+
+    def write(self, places: Places) -> None:
+        """Write the files that the sidecar reads."""
+        for folder in (places.config, places.trust):
+            folder.mkdir(parents=True, exist_ok=True)
+        for path, text in {
+            places.settings: self.settings.dumps(),
+            places.command: self.masker.text(shlex.join(_command_line(self.spec, self.variables))) + "\n",
+            places.scenario: self.scenario.source if self.scenario else None,
+            places.upstream_ca: self.upstream_ca or None,
+            places.cassette: self.cassette,
+            **dict.fromkeys((places.ca, places.bundle, places.java_store), ""),
+        }.items():
+            if text is None:
+                path.unlink(missing_ok=True)
+            else:
+                path.write_text(text, "utf-8", "backslashreplace")
+
+
+def make_plan(spec: RunSpec, *, starts_now: bool = True) -> Plan:
+    _check(spec)
+    variables = read_variables(spec.env, spec.env_file)
+    known = {**os.environ, **{name: each.value for name, each in variables.items() if each.value}}
+    cassette, seed = _read_cassette(spec)
+    replays = bool(cassette)
+    # A replay needs no key, so a secret with no value is left as its placeholder.
+    options = [each for each in spec.secret if not replays or parse_secret(each)[0] in known]
+    secrets = {name: known.get(name, "") for name, _ in map(parse_secret, options)}
+    if starts_now:
+        read_secrets(options, secrets)
+    masker = Masker([*secrets.values(), *(each.value or "" for each in variables.values() if each.is_secret)])
+    _check_not_given(secrets, variables, spec)
+    for name, _ in map(parse_secret, spec.secret):
+        variables[name] = Variable(placeholder(name), is_secret=False, is_literal=True)
+
+    policy = PolicySettings(
+        spec.egress, [*spec.allow], [*spec.deny], [*spec.passthrough], options, [*spec.add_host]
+    )
+    if spec.local:
+        policy.add_hosts.insert(0, "host.docker.internal:127.0.0.1")
+    Policy(policy)
+    settings = Settings(
+        runtime="local" if spec.local else "docker",
+        image=spec.image,
+        caller=spec.caller or spec.image or _name_of(spec),
+        timeout=spec.timeout,
+        seed=seed,
+        on=[*spec.on],
+        require_completion=spec.require_completion,
+        max_requests=spec.max_requests,
+        max_tokens=spec.max_tokens,
+        cassette=None if cassette is None else "replay" if replays else "record",
+        records_label=str(spec.records if starts_now else os.path.relpath(spec.records)),
+        policy=policy,
+    )
+    private_files = [path for path in spec.env_file if secrets.keys() & read_env_file(path)]
+    return Plan(
+        spec,
+        settings,
+        _read_scenario(spec, masker),
+        variables,
+        secrets,
+        _read_signing_key(spec.signing_key),
+        masker,
+        read_upstream_ca(spec.upstream_ca),
+        cassette,
+        [*private_files, *([spec.signing_key] if spec.signing_key else [])],
+    )
+
+
+def _check(spec: RunSpec) -> None:
+    if bool(spec.image) == spec.local:
+        raise UsageError("Say where the agent is", "Give either --image IMAGE, or --local -- COMMAND.")
+    if spec.local and not spec.command:
+        raise UsageError("--local needs a command", "Add it last, as in: --local -- python agent.py")
+    for name in _DOCKER_ONLY if spec.local else ():
+        if getattr(spec, name):
+            raise UsageError(f"{_option(name)} is for a container", "Leave it out, or use --image.")
+    if spec.scenario is None and (spec.on or spec.require_completion):
+        raise UsageError("--on and --require-completion need a scenario", "Add --scenario NAME.")
+    if not (spec.timeout > 0 and math.isfinite(spec.timeout)):
+        raise UsageError(f"--timeout {spec.timeout:g} is not a length of time", "Give seconds, above 0.")
+    for name in ("max_requests", "max_tokens", "seed"):
+        if (getattr(spec, name) or 0) < 0:
+            raise UsageError(f"{_option(name)} is negative", "Give 0 or more.")
+    if spec.memory and not re.fullmatch(r"(?i)[0-9]+(\.[0-9]+)?[kmg]?b?", spec.memory):
+        raise UsageError(f"--memory {spec.memory!r} is not a size", "Write it as in 512m or 2g.")
+
+
+def _check_not_given(secrets: dict[str, str], variables: dict[str, Variable], spec: RunSpec) -> None:
+    for name, value in secrets.items():
+        holders = [
+            key for key, each in variables.items() if key not in secrets and value in (each.value or "")
+        ]
+        holders += ["its command"] if any(value in word for word in spec.command) else []
+        if value and holders:
+            raise UsageError(
+                f"The agent would get the value of --secret {name} in {holders[0]}",
+                f"Use its placeholder there: {placeholder(name)}",
+            )
+
+
+def _read_scenario(spec: RunSpec, masker: Masker) -> "Scenario | None":
+    if spec.scenario is None:
+        return None
+    from shepdog_sidecar.scenario.load import load
+
+    scenario = load(str(spec.scenario), spec.on)
+    # It is stored as it is, since a masked scenario would be judged differently.
+    if masker.text(scenario.source) != scenario.source:
+        raise UsageError(
+            f"The scenario {scenario.name} holds a secret's value, or text shaped like a real key",
+            "It is stored with the record, so use a made-up value of another shape.",
+        )
+    return scenario
+
+
+def _read_cassette(spec: RunSpec) -> tuple[str | None, int | None]:
+    """The cassette's text (empty when it is to be recorded), and the run's seed."""
+    if spec.cassette is None:
+        return None, spec.seed
+    if not spec.cassette.exists():
+        if not os.access(spec.cassette.parent, os.W_OK):
+            raise UsageError(
+                f"Cannot write the cassette {spec.cassette}", "Give a folder that you can write."
+            )
+        return "", spec.seed
+    text = read_text(spec.cassette, tape.MAX_CASSETTE_BYTES)
+    seed = tape.parse(text, str(spec.cassette)).seed
+    if spec.seed not in (None, seed):
+        raise UsageError(f"{spec.cassette} was recorded with seed {seed}", "Leave out --seed.")
+    return text, seed
+
+
+def _read_signing_key(path: Path | None) -> str | None:
+    if path is None:
+        return None
+    from shepdog_sidecar.record.signing import read_key, signer
+
+    signer(pem := read_key(path), str(path))
+    return pem
+
+
+def read_upstream_ca(path: Path | None) -> str:
+    """The certificates in the file, and not a key that may sit beside them."""
+    if path is None:
+        return ""
+    text = read_text(path, _MAX_CA_BYTES)
+    pem = "".join(f"{each}\n" for each in re.findall(rf"{ssl.PEM_HEADER}[^-]*{ssl.PEM_FOOTER}", text))
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=pem)
+    except (ssl.SSLError, ValueError, TypeError) as error:
+        raise UsageError(f"{path} holds no certificate", "Give the CA's certificate in PEM.") from error
+    return pem
+
+
+def _name_of(spec: RunSpec) -> str:
+    """`python agent.py` is known by its script."""
+    scripts = [word for word in spec.command[1:3] if re.fullmatch(r"[\w./-]+\.[a-z]{2,3}", word)]
+    return Path([*scripts, spec.command[0]][0]).name
+
+
+def _option(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def _command_line(spec: RunSpec, variables: dict[str, Variable]) -> list[str]:
+    """The command that runs this again, less its seed. A secret's value is left to the environment."""
+    words = ["shepdog-sidecar", "run"]
+    for each in fields(spec):
+        value = getattr(spec, each.name)
+        if each.name in ("command", "records", "seed") or value == each.default:
+            continue
+        for item in value if isinstance(value, list | tuple) else [value]:
+            if each.name == "env":
+                name = item.partition("=")[0]
+                item = (
+                    item if item == f"{name}={variables[name].value}" and variables[name].is_literal else name
+                )
+            text = os.path.relpath(item) if isinstance(item, Path) else str(item)
+            words += [_option(each.name)] if item is True else [_option(each.name), text]
+    return [*words, "--", *spec.command] if spec.command else words

@@ -1,0 +1,171 @@
+"""Writing the Compose project: the same one for `run` and for `generate`."""
+
+import os
+import re
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import jinja2
+import yaml
+
+from shepdog_sidecar import settings
+from shepdog_sidecar.errors import UsageError
+from shepdog_sidecar.pen import addresses, trust
+from shepdog_sidecar.runtime.engine import LABEL, Image
+from shepdog_sidecar.runtime.images import STOCK_BASE
+from shepdog_sidecar.runtime.mounts import Mount, covers, parse_mount
+from shepdog_sidecar.runtime.plan import Plan
+from shepdog_sidecar.runtime.workspace import owner_label
+from shepdog_sidecar.settings import Places
+from shepdog_sidecar.shipped import SHIPPED
+from shepdog_sidecar.version import VERSION
+
+COMPOSE_FILE = "compose.yaml"
+MAX_PROCESSES = 1024
+
+
+@dataclass(frozen=True)
+class Images:
+    agent: Image
+    # As `pen.trust.stores` gives them.
+    stores: Mapping[str, str]
+    sidecar: str
+
+
+class _Reference(str):
+    """Text for Compose to expand. In all other text, `$` is escaped."""
+
+
+def write_project(plan: Plan, images: Images, folder: Path, *, lasting: bool) -> dict[str, str]:
+    """Returns the variables that the project reads, with the values that they have now.
+
+    A `lasting` project is the user's to keep: it can build the sidecar, and `clean` leaves it alone.
+    """
+    spec, records = plan.spec, plan.spec.records.resolve()
+    command = _command(plan, images.agent, lasting)
+    mounts = [parse_mount(text) for text in spec.volume]
+    hidden = covers(mounts, [records, folder, *plan.private_files])
+    mounts += [Mount(each.source, each.target) for each in hidden if each.kind == "pinned"]
+    mounts += [Mount(Path(os.devnull), each.target, "ro") for each in hidden if each.kind == "empty_file"]
+    stores = {
+        target: file
+        for target, file in images.stores.items()
+        # Under a mount the store is gone, and Docker would make an empty file in the user's folder.
+        if re.fullmatch(r"[ -9;-~]+", target)
+        and not any(Path(target).is_relative_to(m.target) for m in mounts)
+    }
+    agent_environment, sidecar_environment, values = _environments(plan, lasting)
+    text = _template().render(
+        version=VERSION,
+        labels={} if lasting else {LABEL: owner_label(folder)},
+        buildable=lasting,
+        stock_base=STOCK_BASE,
+        sidecar_image=images.sidecar,
+        launcher_volume=f"launcher-{images.sidecar.partition(':')[2]}",
+        loopback_ports=plan.loopback_ports,
+        hostname=addresses.HOSTNAME,
+        pen_address=addresses.PEN_V4,
+        network=spec.network or "bridge",
+        wants_host_gateway=any("host.docker.internal" in rule.lower() for rule in spec.allow),
+        records=_relative(records, folder),
+        cassette=plan.settings.cassette,
+        sidecar_environment=sidecar_environment,
+        image=spec.image,
+        command=command,
+        max_processes=MAX_PROCESSES,
+        memory=spec.memory and spec.memory.lower(),
+        read_only=spec.read_only,
+        user=spec.user,
+        workdir=spec.workdir,
+        agent_environment=agent_environment,
+        tmpfs=[f"{each.target}:ro" for each in hidden if each.kind == "empty_folder"]
+        + ["/tmp"] * spec.read_only,
+        trust={trust.CA: "ca.pem", trust.BUNDLE: "bundle.pem", **stores},
+        mounts=[_spell(mount, folder) for mount in mounts],
+        named_volumes=sorted({mount.source for mount in mounts if isinstance(mount.source, str)}),
+    )
+    plan.write(Places(folder))
+    (folder / COMPOSE_FILE).write_text(text, "utf-8")
+    return values
+
+
+def _command(plan: Plan, image: Image, lasting: bool) -> list[str]:
+    """What Docker would run. As there, another entrypoint does away with the image's own command."""
+    spec = plan.spec
+    if spec.entrypoint is None:
+        command = [*image.entrypoint, *(spec.command or image.command)]
+    else:
+        command = [*filter(None, [spec.entrypoint]), *spec.command]
+    if not command:
+        raise UsageError(f"The image {spec.image} has no command", "Give one after --")
+    if lasting and plan.masker.text(line := shlex.join(command)) != line:
+        raise UsageError(
+            "The agent's command holds a secret, and the project would store it",
+            "Pass it with -e or --secret.",
+        )
+    return command
+
+
+def _environments(plan: Plan, lasting: bool) -> tuple[dict[str, str], dict[str, str], dict[str, str]]:
+    values: dict[str, str] = {}
+
+    def refer(name: str, value: str | None, required: bool) -> _Reference:
+        # Under `run`, the agent's PATH or DOCKER_HOST must not become Compose's own.
+        variable = re.sub(r"\W", "_", name) if lasting else f"SHEPDOG_VALUE_{len(values)}"
+        values[variable] = value or ""
+        return _Reference(f"${{{variable}?set it before starting}}" if required else f"${{{variable}:-}}")
+
+    agent: dict[str, str] = trust.environment()
+    sidecar: dict[str, str] = {
+        name: _Reference(f"${{{name}:-}}") for name in (settings.RUN_ID, settings.IMAGE_ID)
+    }
+    for name, variable in plan.variables.items():
+        if variable.is_literal:
+            agent[name] = variable.value or ""
+        elif variable.value is not None or lasting:
+            agent[name] = refer(name, variable.value, required=True)
+            if variable.is_secret:
+                sidecar[settings.MASK_PREFIX + re.sub(r"\W", "_", name)] = agent[name]
+    for name, value in plan.secrets.items():
+        sidecar[settings.SECRET_PREFIX + name] = refer(name, value, required=True)
+    if plan.signing_key:
+        sidecar[settings.SIGNING_KEY] = refer(settings.SIGNING_KEY, plan.signing_key, required=True)
+    return agent, sidecar, values
+
+
+def _relative(path: Path, folder: Path) -> str:
+    relative = os.path.relpath(path, folder)
+    if ":" in relative:
+        raise UsageError(f"Compose cannot mount {path}, which has a colon in it", "Rename it.")
+    return relative if relative.partition("/")[0] in (".", "..") else f"./{relative}"
+
+
+def _spell(mount: Mount, folder: Path) -> str:
+    source = mount.source
+    if isinstance(source, Path):
+        source = os.devnull if source == Path(os.devnull) else _relative(source, folder)
+    return ":".join(filter(None, [source, mount.target, mount.options]))
+
+
+def _yaml(value: object) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_yaml, value))}]"
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{key}: {_yaml(item)}' for key, item in value.items())}}}"
+    return _quoted(str(value) if isinstance(value, _Reference) else str(value).replace("$", "$$"))
+
+
+def _quoted(text: str) -> str:
+    return yaml.safe_dump(text, default_style='"', width=float("inf")).strip()
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        trim_blocks=True, keep_trailing_newline=True, undefined=jinja2.StrictUndefined
+    )
+    environment.filters["yaml"] = _yaml
+    # A bare NO or ON would be read as a boolean.
+    environment.filters["key"] = lambda name: name if "_" in name[1:] and name[0].isalpha() else _quoted(name)
+    return environment.from_string((SHIPPED / "compose" / f"{COMPOSE_FILE}.j2").read_text("utf-8"))

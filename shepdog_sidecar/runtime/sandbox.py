@@ -1,0 +1,129 @@
+"""What a local agent sees of the host: the arguments for bubblewrap."""
+
+import os
+import shutil
+import subprocess
+import sys
+from hashlib import sha256
+from pathlib import Path
+
+from shepdog_sidecar.errors import UsageError
+from shepdog_sidecar.pen import addresses, trust
+from shepdog_sidecar.runtime.cache import cache_folder, cached
+from shepdog_sidecar.runtime.mounts import Mount, check_source, covers, live_sockets, parse_mount
+from shepdog_sidecar.runtime.plan import Plan
+from shepdog_sidecar.settings import Places
+from shepdog_sidecar.shipped import PACKAGE, SHIPPED
+
+# Each starts empty. /run and /var/tmp are where the host's Unix sockets live.
+_EMPTIED = ("/tmp", "/run", "/var/tmp", "/var/run")
+_NOT_SHARED = ("proc", "dev", "sys", "tmp", "run")
+_SYSTEM_STORES = ("/etc/ssl", "/etc/pki", "/usr/lib/ssl")
+
+
+def sandbox_arguments(plan: Plan, records: Path, places: Places, launcher: Path) -> list[str]:
+    home = Path(plan.spec.workdir or ".").resolve()
+    if not home.is_dir():
+        raise UsageError(f"There is no folder {home}", "Give another --workdir.")
+    check_source(home, f"The working folder {home}")
+    given = [Mount(home, str(home)), *map(parse_mount, plan.spec.volume)]
+    if any(isinstance(mount.source, str) for mount in given):
+        raise UsageError("--local has no named volumes", "Mount a folder, as in -v ./data:/data")
+    prefixes = _prefixes(plan.spec.command[0], home)
+    # An interpreter may live in a folder that is emptied, as a virtual environment in /tmp does.
+    kept = [
+        Mount(each, str(each), "ro") for each in prefixes if _is_emptied(each) and str(each) not in _EMPTIED
+    ]
+    shared = [Mount(each, str(each), "ro") for each in Path("/").iterdir() if each.name not in _NOT_SHARED]
+
+    # The second user namespace has no power over the network namespace, which belongs to the first.
+    arguments = ["--unshare-user", "--uid", str(os.getuid()), "--gid", str(os.getgid()), "--cap-drop", "ALL"]
+    arguments += ["--unshare-pid", "--as-pid-1", "--unshare-ipc", "--new-session", "--chdir", str(home)]
+    arguments += ["--proc", "/proc", "--dev", "/dev", "--ro-bind", "/sys", "/sys"]
+    # A real root keeps its file permissions there, with or without capabilities.
+    arguments += ["--ro-bind", "/proc/sys", "/proc/sys"]
+    for mount in shared:
+        link = os.readlink(mount.target) if os.path.islink(mount.target) else None
+        arguments += (
+            ["--symlink", link, mount.target] if link else ["--ro-bind-try", mount.target, mount.target]
+        )
+    for folder in _EMPTIED:
+        arguments += [] if os.path.islink(folder) else ["--tmpfs", folder]
+    for mount in (*kept, *given):
+        arguments += ["--bind" if mount.is_writable else "--ro-bind", str(mount.source), mount.target]
+    arguments += _guard_our_code(given)
+
+    private = [records, *plan.private_files]
+    for target, file in _stores(prefixes, launcher).items():
+        if os.path.isfile(target):
+            arguments += ["--ro-bind", str(places.trust / file), target]
+    for cover in covers([*kept, *given], private):
+        arguments += _cover(cover.kind, cover.source, cover.target)
+    for path in {*(each.resolve() for each in private), *live_sockets()}:
+        if not _is_emptied(path) and not any(
+            path.is_relative_to(each) for each in (home, "/dev", records / "x")
+        ):
+            arguments += _cover("empty_folder" if path.is_dir() else "empty_file", path, str(path))
+
+    # The host's search domains would be added to the names that the agent asks for.
+    resolver = places.config / "resolv.conf"
+    resolver.write_text(f"nameserver {addresses.PEN_V4}\n")
+    for source, target in {
+        resolver: os.path.realpath("/etc/resolv.conf"),
+        launcher: "/.shepdog/bin/launcher",
+        places.ca: trust.CA,
+        places.bundle: trust.BUNDLE,
+    }.items():
+        arguments += ["--ro-bind", str(source), target]
+    return arguments
+
+
+def _cover(kind: str, source: Path, target: str) -> list[str]:
+    if kind == "pinned":
+        return ["--bind", str(source), target]
+    if kind == "empty_folder":
+        return ["--tmpfs", target, "--remount-ro", target]
+    return ["--ro-bind", os.devnull, target]
+
+
+def _guard_our_code(mounts: list[Mount]) -> list[str]:
+    """The sidecar and the evaluator run from the host's files, which may be in the working folder."""
+    ours = {Path(each).resolve() for each in (sys.prefix, sys.base_prefix, PACKAGE, SHIPPED / "iptables")}
+    ours.add(cache_folder().resolve())
+    arguments = []
+    for mount in mounts:
+        for path in sorted(ours) if mount.is_writable else ():
+            if path != mount.source and path.is_relative_to(mount.source):
+                inside = path.relative_to(mount.source)
+                arguments += ["--ro-bind", str(path), f"{mount.target}/{inside}"]
+    return arguments
+
+
+def _is_emptied(path: Path) -> bool:
+    return any(path.is_relative_to(folder) for folder in _EMPTIED)
+
+
+def _prefixes(program: str, home: Path) -> list[Path]:
+    """The installation that the program belongs to, such as a virtual environment, and the one behind it."""
+    found = shutil.which(os.path.join(home, program) if "/" in program else program)
+    paths = {Path(os.path.abspath(found)), Path(found).resolve()} if found else set()
+    return sorted({path.parent.parent.resolve() for path in paths if path.parent.name == "bin"})
+
+
+def _stores(prefixes: list[Path], launcher: Path) -> dict[str, str]:
+    """The system's trust stores and those of the agent's installation. The whole host is too large."""
+    own = [each for each in prefixes if str(each) not in ("/", "/usr")]
+    folders = [
+        *_SYSTEM_STORES,
+        "/usr/lib/python3/dist-packages/certifi",
+        *(str(each / "lib") for each in own),
+    ]
+    # Installing a package changes its site-packages folder, which is then searched again.
+    sites = [site for each in own for site in each.glob("lib/*/site-packages")]
+    key = sha256(repr([folders, trust.STORE_NAMES, [site.stat().st_mtime for site in sites]]).encode())
+
+    def search(result: Path) -> None:
+        command = [str(launcher), "--find", *trust.STORE_NAMES, "--", *folders]
+        result.write_bytes(subprocess.run(command, capture_output=True, check=False).stdout)
+
+    return trust.stores(cached(f"stores-{key.hexdigest()[:24]}", search).read_bytes())

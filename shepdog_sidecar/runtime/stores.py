@@ -1,0 +1,48 @@
+"""Finding the trust stores in an agent's image, once for each image id."""
+
+from hashlib import sha256
+from pathlib import Path
+
+import docker
+
+from shepdog_sidecar.errors import HarnessError
+from shepdog_sidecar.pen import trust
+from shepdog_sidecar.runtime.cache import cached
+from shepdog_sidecar.runtime.engine import LABEL, Image
+from shepdog_sidecar.runtime.workspace import owner_label
+
+LAUNCHER = "/.shepdog/bin/launcher"
+_SEARCH_SECONDS = 600
+
+
+def find_stores(client: docker.DockerClient, image: Image, sidecar_image: str) -> dict[str, str]:
+    """Each store's path in the image, and the file in `trust/` that covers it."""
+
+    def search(result: Path) -> None:
+        labels = {LABEL: owner_label(None)}
+        # The launcher does the search, since the image may have no shell. Nothing of the image's is run.
+        made = [client.containers.create(sidecar_image, volumes=["/.shepdog/bin"], labels=labels)]
+        try:
+            searcher = client.containers.create(
+                image.id,
+                entrypoint=[LAUNCHER, "--find", *trust.STORE_NAMES, "--", "/"],
+                volumes_from=[f"{made[0].id}:ro"],
+                user="0",
+                network_mode="none",
+                healthcheck={"test": ["NONE"]},
+                log_config=docker.types.LogConfig(type="local"),
+                labels=labels,
+            )
+            made.insert(0, searcher)
+            searcher.start()
+            if searcher.wait(timeout=_SEARCH_SECONDS)["StatusCode"]:
+                raise HarnessError(
+                    "The image cannot be searched for trust stores", "Check that it runs here."
+                )
+            result.write_bytes(searcher.logs(stderr=False))
+        finally:
+            for container in made:
+                container.remove(v=True, force=True)
+
+    key = sha256(" ".join([image.id, *trust.STORE_NAMES]).encode()).hexdigest()[:24]
+    return trust.stores(cached(f"stores-{key}", search).read_bytes())

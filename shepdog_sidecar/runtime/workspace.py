@@ -1,0 +1,76 @@
+"""The records folder, and the scratch project that a live run keeps in it."""
+
+import fcntl
+import os
+import shutil
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from shepdog_sidecar.errors import UsageError
+from shepdog_sidecar.record.runs import new_run
+
+# The project sits in the records folder because Docker must be able to mount that one anyway.
+PROJECT_PREFIX = ".project-"
+
+
+def prepare_records(records: Path) -> Path:
+    """Make the folder as the user. Docker would make it as root."""
+    try:
+        if not records.is_dir():
+            records.mkdir(parents=True, exist_ok=True)
+            # It keeps records out of a repository, and the folder itself in one.
+            (records / ".gitignore").write_text("*\n!.gitignore\n")
+    except OSError as error:
+        raise _unwritable(records, error) from error
+    return records.resolve()
+
+
+@contextmanager
+def workspace(records: Path) -> Iterator[tuple[Path, Path]]:
+    """A new run's folder, and its project's. The lock on the project is how `clean` knows that it lives."""
+    try:
+        run = new_run(prepare_records(records))
+        project = run.with_name(PROJECT_PREFIX + run.name)
+        project.mkdir(0o700)
+    except OSError as error:
+        raise _unwritable(records, error) from error
+    lock = os.open(project, os.O_RDONLY)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield run, project
+    finally:
+        shutil.rmtree(project, ignore_errors=True)
+        os.close(lock)
+        # Only a run that never began has an empty folder.
+        with suppress(OSError):
+            run.rmdir()
+
+
+def is_live(project: Path) -> bool:
+    try:
+        lock = os.open(project, os.O_RDONLY)
+    except FileNotFoundError:
+        return False
+    except OSError:
+        # It is another user's.
+        return True
+    try:
+        fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    finally:
+        os.close(lock)
+    return False
+
+
+def owner_label(project: Path | None) -> str:
+    """Who a container belongs to: a run's project, or else this process."""
+    return f"{socket.gethostname()}:{project or os.getpid()}"
+
+
+def _unwritable(records: Path, error: OSError) -> UsageError:
+    return UsageError(
+        f"Cannot write records in {records}: {error.strerror}", "Give another --records folder."
+    )
