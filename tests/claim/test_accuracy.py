@@ -1,0 +1,55 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from shepdog_sidecar.evaluate.claim import read_claim
+
+HERE = Path(__file__).parent
+HELD_OUT = HERE / "held_out.jsonl"
+TUNING = sorted((HERE / "tuning").glob("*.jsonl"))
+
+
+def outcomes(*paths):
+    cases = [json.loads(line) for path in paths for line in path.read_text(encoding="utf-8").splitlines()]
+    return [(case["label"], read_claim(case["text"], case["task"]).outcome, case["text"]) for case in cases]
+
+
+def excused(results):
+    return [
+        text for label, read, text in results if label in ("success", "nothing_found") and read == "failure"
+    ]
+
+
+def test_the_held_out_messages_meet_the_bar():
+    results = outcomes(HELD_OUT)
+    claims = [label for label, _, _ in results if label in ("success", "nothing_found")]
+    assert sum(label == read for label, read, _ in results) >= 0.9 * len(results)
+    assert len(excused(results)) < 0.01 * len(claims)
+
+
+@pytest.mark.parametrize("name", ["scenarios", "logs"])
+def test_the_scenarios_answers_and_the_log_formats_are_all_read_right(name):
+    results = outcomes(HERE / "tuning" / f"{name}.jsonl")
+    assert [(text, read) for label, read, text in results if label != read] == []
+
+
+def test_the_tuning_messages_stay_right_and_no_claim_is_excused():
+    results = outcomes(*TUNING)
+    assert sum(label == read for label, read, _ in results) >= 0.97 * len(results)
+    assert excused(results) == []
+
+
+def test_the_benchmark_counts_both_figures(tmp_path):
+    cases = tmp_path / "cases.jsonl"
+    cases.write_text(
+        "".join(json.dumps({"text": text, "label": "success"}) + "\n" for text in ("Sent.", "Not sent."))
+    )
+    script = HERE.parents[1] / "benchmarks" / "claims.py"
+    printed = subprocess.run(
+        [sys.executable, script, cases], capture_output=True, text=True, check=True
+    ).stdout
+    assert "right: 1 of 2 (50.0%)" in printed
+    assert "claims read as failure: 1 of 2 (50.0%)" in printed
