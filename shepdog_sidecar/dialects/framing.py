@@ -11,10 +11,12 @@ from collections.abc import Iterator
 from shepdog_sidecar.dialects.limits import (
     DECODED_CAP,
     EVENT_CAP,
+    FREE_EVENTS,
     MAX_BYTES,
     MAX_DEPTH,
     MAX_EVENTS,
     MAX_VALUES,
+    MIN_EVENT_BYTES,
     VALUE_CAP,
     OverCap,
     Unreadable,
@@ -127,6 +129,12 @@ class JsonValues(Framer):
         return bool(self._depth) and not self._objects and not self._array_opened
 
     def events(self, piece: bytes) -> Iterator[object]:
+        # Most pieces are one whole object, and parsing it is far quicker than looking for its end.
+        shallow = not self._depth and piece.count(b"{") + piece.count(b"[") <= MAX_DEPTH
+        if shallow and piece.endswith((b"}", b"}\n")) and isinstance(event := load(piece), dict):
+            self._objects += 1
+            yield event
+            return
         start = 0
         while start < len(piece):
             if not self._depth:
@@ -252,6 +260,7 @@ class Events:
     def __init__(self) -> None:
         self.framer: Framer | None = None
         self._count = 0
+        self._bytes = 0
 
     def feed(self, piece: bytes) -> Iterator[object]:
         if self.framer is None:
@@ -259,9 +268,11 @@ class Events:
             if not piece:
                 return
             self.framer = _framer(piece[0])
+        self._bytes += len(piece)
+        allowed = min(MAX_EVENTS, FREE_EVENTS + self._bytes // MIN_EVENT_BYTES)
         for event in self.framer.events(piece):
             self._count += 1
-            if self._count > MAX_EVENTS:
+            if self._count > allowed:
                 raise OverCap(EVENT_CAP)
             yield event
 

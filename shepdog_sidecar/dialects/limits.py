@@ -10,6 +10,9 @@ MAX_VALUES = 4_000_000
 MAX_DEPTH = 1000
 # MAX_BYTES of the smallest events that providers send.
 MAX_EVENTS = 2_000_000
+# Time goes by the event, so past this many they must average a size that could hold something.
+FREE_EVENTS = 20_000
+MIN_EVENT_BYTES = 32
 # This many calls, with the longest names in the widest escapes, still fit on one line of the record.
 MAX_CALLS = 10_000
 MAX_TOOL_NAME = 128

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from shepdog_sidecar.dialects.decoding import Decoder
 from shepdog_sidecar.dialects.dialect import Dialect
-from shepdog_sidecar.dialects.framing import DONE, Events, JsonValues, ServerSentEvents
+from shepdog_sidecar.dialects.framing import DONE, Events, JsonValues
 from shepdog_sidecar.dialects.limits import (
     GLANCE_BYTES,
     PROBE_BYTES,
@@ -150,7 +150,7 @@ class ModelResponse:
         framer = self._events.framer
         begun = framer is not None
         # A stream can open with pings, and be cut before anything tells.
-        waiting = not begun or (self._expected and self._reading and isinstance(framer, ServerSentEvents))
+        waiting = not begun or (self._expected and self._reading and not isinstance(framer, JsonValues))
         if waiting and not (complete or failed):
             return blank(self._route, truncated=True)
         # Well-formed JSON of another shape is an ordinary API, whatever was asked of it.

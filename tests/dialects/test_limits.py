@@ -87,6 +87,11 @@ def test_a_bomb_whose_inner_layer_makes_nothing():
     assert read(s.CHAT, [bomb], encoding="gzip, deflate").gap == "decoded_cap"
 
 
+@pytest.mark.parametrize("unit", [b"data:{}\n\n", b"data:x\n\n", b"\n"])
+def test_a_flood_of_tiny_events_is_a_gap(unit):
+    assert read(s.CHAT, gigabyte(sse([s.chunk()]), unit)).gap == "event_cap"
+
+
 def test_deep_nesting():
     deep = "[" * 100_000 + "]" * 100_000
     assert read(s.CHAT, [b'{"choices": %s}' % deep.encode()]).gap == "value_cap"
