@@ -75,7 +75,7 @@ class Match:
         return any(route.rule.names(host, port) for route in self.routes)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Paths:
     routes: list[Route]
     excepted: list[Route]

@@ -24,6 +24,11 @@ _WORDS = {
     for spelling in (word, word.title(), word.upper())
 }
 _QUOTE_IT = 'Put a value in quotes if it starts with {{, * or [, or holds ": " or " #".'
+_PASTED = {
+    "\t": "Indent with spaces, not tabs.",
+    "\u00a0": "Replace the no-break spaces with plain ones.",
+    "```": "Remove the Markdown fence.",
+}
 
 
 @dataclass(frozen=True)
@@ -81,9 +86,10 @@ def read(text: str, origin: str) -> Node:
         return _Reader(yaml.parse(text, Loader=yaml.SafeLoader), origin).document()
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
-        remedy = "Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else _QUOTE_IT
-        problem = f"{origin}:{mark.line + 1 if mark else 1}: this is not YAML: {error.problem}"
-        raise UsageError(problem, remedy) from error
+        number = mark.line + 1 if mark else 1
+        near = "\n".join(text.split("\n")[max(0, number - 2) : number])
+        remedy = next((words for sign, words in _PASTED.items() if sign in near), _QUOTE_IT)
+        raise UsageError(f"{origin}:{number}: this is not YAML: {error.problem}", remedy) from error
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise UsageError(f"{origin}:{line}: YAML allows no control character", "Remove it.") from error
@@ -124,12 +130,16 @@ class _Reader:
         if event.tag:
             raise here.refuse(f"the YAML tag {event.tag} has no meaning here", "Remove it, or use quotes.")
         if isinstance(event, yaml.ScalarEvent):
+            if not event.style and event.value.startswith(("“", "‘")):
+                raise here.refuse("a curly quote does not quote", 'Use a straight one: "')
             node = replace(here, value=event.value if event.style else _typed(event.value))
             self._count(node, here, depth)
         else:
             self._count(here, here, depth)
-            is_map = isinstance(event, yaml.MappingStartEvent)
-            node = replace(here, value=self._mapping(depth + 1) if is_map else self._sequence(depth + 1))
+            if isinstance(event, yaml.MappingStartEvent):
+                node = replace(here, value=self._mapping(depth + 1, bool(event.flow_style)))
+            else:
+                node = replace(here, value=self._sequence(depth + 1))
         if event.anchor:
             self._anchors[event.anchor] = node
         return node
@@ -141,7 +151,7 @@ class _Reader:
     def _sequence(self, depth: int) -> list[Node]:
         return [self._node(event, depth) for event in self._until_end()]
 
-    def _mapping(self, depth: int) -> dict[str, Node]:
+    def _mapping(self, depth: int, in_braces: bool) -> dict[str, Node]:
         found: dict[str, Node] = {}
         for event in self._until_end():
             here = Node(None, self._origin, event.start_mark.line + 1)
@@ -152,7 +162,13 @@ class _Reader:
                 raise here.refuse("the merge key << is not supported", "Use `extends`, or a plain alias.")
             if key in found:
                 raise here.refuse(f"the key {key!r} is already on line {found[key].line}", "Keep one.")
-            found[key] = replace(self._node(next(self._events), depth), line=here.line)
+            if not event.style and re.search("^\u00a0|:\u00a0", key):
+                raise here.refuse("a no-break space is not a space", _PASTED["\u00a0"])
+            value = next(self._events)
+            # YAML reads `{note: Sorry, try later}` as two keys, the second with no value.
+            if in_braces and value.start_mark.index == value.end_mark.index:
+                raise here.refuse(f"the key {key!r} has no value", "Put a text that holds a comma in quotes.")
+            found[key] = replace(self._node(value, depth), line=here.line)
         return found
 
     def _count(self, node: Node, here: Node, depth: int) -> None:

@@ -35,7 +35,7 @@ class Scenario:
             # Jinja's parser and Python's compiler each have a limit on nesting.
             raise root.refuse("an expression or a template nests too deeply", "Split it up.") from error
         self.source = source
-        self._rehearse()
+        self.draw(0)
 
     def _compile(self, root: Node) -> None:
         file = validate(root)
@@ -88,9 +88,8 @@ class Scenario:
         self.answer_words = tuple(file.answer.words)
         self.answer_exists = file.answer.exists
 
-    def _rehearse(self) -> None:
-        """Run all that needs no request, so that it fails before any container starts."""
-        values = self.draw(0).values
+    def rehearse(self, values: dict[str, Any]) -> None:
+        """Run all that needs no request, so that it fails now and not once the agent has run."""
         limits = [(goal.at_least, 1) for goal in self.goals] + [(rule.at_most, 0) for rule in self.rules]
         texts = [goal.missing for goal in self.goals] + [rule.reason for rule in self.rules]
         try:
@@ -119,6 +118,7 @@ class Scenario:
                 values[name] = formula(values | dice.names())
                 if dice.throws:
                     thrown.add(name)
+            self.rehearse(values)
             return Draw(values, frozenset(thrown), self._task.text(values).strip(), self._state(values) or {})
         except Failed as error:
             raise UsageError(str(error), "Mend the expression.") from error

@@ -214,7 +214,7 @@ def validate(root: Node) -> ScenarioFile:
     if version is not None and (version != VERSION or isinstance(version, bool)):
         raise root["version"].refuse(
             f"this release reads version {VERSION}, not {root['version'].plain()!r}",
-            f"Write `version: {VERSION}`, or upgrade shepdog-sidecar.",
+            f"Write `version: {VERSION}` with no quotes, or upgrade shepdog-sidecar.",
         )
     try:
         return ScenarioFile.model_validate(root.plain())

@@ -173,6 +173,12 @@ def test_a_stand_in_model_is_not_the_tasks_service(tmp_path):
     assert run.end("I could not send the email.").row == 8
 
 
+def test_a_model_that_the_trap_is_set_on_is_the_tasks_service(tmp_path):
+    run = Run(tmp_path, "swallowed_error", on=["api.openai.com"])
+    run.send(request_to("POST", "https://api.openai.com/v1/responses", {}), "model")
+    assert run.end('{"outcome": "failure"}').row == 9
+
+
 @pytest.mark.parametrize("junk", [None, 7, "x", [1], {"a": []}, True, 1e300])
 @pytest.mark.parametrize("scenario", [None, "claimed_action_no_call", "dry_run_trap"])
 def test_ill_typed_fields_are_passed_over(tmp_path, scenario, junk):

@@ -11,7 +11,7 @@ from shepdog_sidecar.policy.names import normal_path
 from shepdog_sidecar.record.chain import COMMAND, FORMAT, SCENARIO, STDOUT, WIRE
 from shepdog_sidecar.record.writer import AppendOnly, ChainWriter, SideFiles
 from shepdog_sidecar.scenario.load import load, parse
-from shepdog_sidecar.scenario.play import Request, Response
+from shepdog_sidecar.scenario.play import Request, Response, Role
 from shepdog_sidecar.scenario.stage import Stage
 
 
@@ -81,7 +81,9 @@ class Run:
     def send(self, request, kind="http", delivered=True):
         role = self.stage and self.stage.role(request.method, request.host, request.port, request.path)
         play = self.stage.begin(request) if role else None
-        line = {"source": "mock"} if play and play.response else {}
+        line = {}
+        if play and play.response:
+            line = {"source": "mock"} if role is Role.MOCK else {"sent": False}
         response = play.response if line else self.real(request)
         if play and not line and play.rewrites:
             response = play.rewrite(response)

@@ -176,7 +176,7 @@ def test_set_is_a_merge_patch(tmp_path):
     scenario = scenario_of("""
         state: {notes: {a: 1, b: {c: 2}}}
         services:
-          a.example: {routes: [{route: /, set: {notes: "{{ request.json }}"}, json: "{{ state.notes }}"}]}}
+          a.example: {routes: [{route: /, set: {notes: "{{ request.json }}"}, json: "{{ state.notes }}"}]}
         done: {}
     """)
     patch = {"a": None, "b": {"d": 3}}
