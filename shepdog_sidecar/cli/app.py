@@ -16,6 +16,7 @@ _COMMANDS = (
     "serve",
     "reconcile",
     "scenarios",
+    "doctor",
     "demo",
     "build",
     "clean",

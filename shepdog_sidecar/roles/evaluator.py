@@ -12,15 +12,18 @@ from shepdog_sidecar.evaluate.run import judge_run
 from shepdog_sidecar.record.chain import SERVICE_RECORD
 from shepdog_sidecar.report.verdict import verdict_lines
 from shepdog_sidecar.roles import meeting
-from shepdog_sidecar.roles.privileges import become_owner
+from shepdog_sidecar.roles.process import become_owner, stop_with_parent
 from shepdog_sidecar.settings import Places
 
 
 def main(arguments: list[str]) -> int:
     places = Places(Path())
+    records = places.records.resolve()
     sidecar = meeting.connect(places.evaluator_socket)
-    if "--as-is" not in arguments:
-        become_owner(places.records)
+    if "--local" in arguments:
+        stop_with_parent()
+    else:
+        become_owner(records)
 
     def ask_to_stop(*_: object) -> None:
         with contextlib.suppress(OSError):
@@ -46,7 +49,7 @@ def main(arguments: list[str]) -> int:
     if "run" not in news:
         raise HarnessError("The sidecar died before it began a record", "Read its log.")
 
-    folder = places.records / news["run"]
+    folder = records / news["run"]
     judgement = judge_run(folder)
     record = judgement.service_record()
     try:

@@ -32,7 +32,7 @@ from shepdog_sidecar.record import chain, signing
 from shepdog_sidecar.record.runs import new_run
 from shepdog_sidecar.record.writer import AppendOnly, ChainWriter, SideFiles
 from shepdog_sidecar.roles import meeting
-from shepdog_sidecar.roles.privileges import become_owner
+from shepdog_sidecar.roles.process import become_owner
 from shepdog_sidecar.roles.supervisor import Supervisor
 from shepdog_sidecar.roles.trust_files import TrustFiles
 from shepdog_sidecar.settings import Places, Settings
@@ -128,7 +128,7 @@ class _Run:
         if settings.runtime == "docker":
             become_owner(places.records)
 
-        self.folder = _run_folder(places.records)
+        self.folder = _run_folder(places.records.resolve())
         self._chain = ChainWriter(AppendOnly(self.folder / chain.WIRE), masker.text(settings.caller), sign)
         self._files = SideFiles(self.folder, self._chain)
         self.gateway = Gateway(

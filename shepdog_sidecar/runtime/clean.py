@@ -21,8 +21,9 @@ def clean_engine(client: docker.DockerClient, everything: bool) -> int:
     """Returns how many containers and volumes went. `everything` takes live runs and other hosts' too."""
     containers = client.api.containers(all=True, filters={"label": LABEL})
     volumes = client.api.volumes(filters={"label": LABEL})["Volumes"] or []
+    networks = client.api.networks(filters={"label": LABEL})
     removed = 0
-    for owner in {each["Labels"][LABEL] for each in (*containers, *volumes)}:
+    for owner in {each["Labels"][LABEL] for each in (*containers, *volumes, *networks)}:
         host, _, holder = owner.partition(":")
         if not everything and (host != socket.gethostname() or _lives(holder)):
             continue
@@ -32,6 +33,9 @@ def clean_engine(client: docker.DockerClient, everything: bool) -> int:
                 with contextlib.suppress(APIError):
                     client.api.stop(each["Id"], _SEAL_SECONDS)
         removed += remove_labelled(client, f"{LABEL}={owner}")
+        for network in networks:
+            if network["Labels"][LABEL] == owner:
+                client.api.remove_network(network["Id"])
         if Path(holder).name.startswith(PROJECT_PREFIX):
             shutil.rmtree(holder, ignore_errors=True)
     return removed

@@ -39,7 +39,13 @@ def execute(spec: RunSpec, output: Output, stop: Stop) -> Result:
         stop.runs.add(run)
         try:
             with runtime.start(run, project, output) as roles:
-                code, died = _await_evaluator(roles, spec.timeout, stop)
+                try:
+                    code, died = _await_evaluator(roles, spec.timeout, stop)
+                except KeyboardInterrupt:
+                    # A caller with no signal handler of ours still gets a sealed record.
+                    stop.asked = True
+                    _await_evaluator(roles, spec.timeout, stop)
+                    raise
                 result = _read_result(roles, code, died, spec.records / run.name, output)
             _keep_cassette(plan, Places(project), result, output)
         finally:
@@ -68,21 +74,24 @@ def _await_evaluator(roles: dict[str, Process], timeout: float, stop: Stop) -> t
     for name in roles:
         threading.Thread(target=lambda name=name: ended.put((name, roles[name].wait())), daemon=True).start()
     deadline = time.monotonic() + timeout + _WIND_DOWN_SECONDS
-    first, stopping = None, False
+    codes: dict[str, int] = {}
+    stopping = False
     while time.monotonic() < deadline:
         try:
             name, code = ended.get(timeout=_TICK_SECONDS)
         except queue.Empty:
             # As Compose does under --exit-code-from, when any role ends the rest are told to finish.
-            if (stop.asked or first) and not stopping:
+            if (stop.asked or codes) and not stopping:
                 stopping = True
                 deadline = min(deadline, time.monotonic() + _WIND_DOWN_SECONDS)
                 roles["sidecar"].terminate()
                 roles["evaluator"].terminate()
             continue
-        if name == "evaluator":
-            return code, first
-        first = first or name
+        codes[name] = code
+        # With no verdict, the sidecar may still have a record to seal.
+        if "evaluator" in codes and (codes["evaluator"] in _VERDICT_CODES or "sidecar" in codes):
+            first = next(iter(codes))
+            return codes["evaluator"], None if first == "evaluator" else first
     raise HarnessError(
         "The evaluator gave no verdict in time", "Judge the run with `shepdog-sidecar evaluate`."
     )

@@ -96,7 +96,7 @@ class LocalRuntime:
         started: dict[str, _Child] = {}
         try:
             started["sidecar"] = _Child([*_ROLES, "sidecar"], project, self._sidecar_environment(run))
-            started["evaluator"] = _Child([*_ROLES, "evaluator", "--as-is"], project, dict(os.environ))
+            started["evaluator"] = _Child([*_ROLES, "evaluator", "--local"], project, dict(os.environ))
             started["agent"] = self._start_agent(run, places, output)
             yield dict(started)
             started["agent"].finish()

@@ -68,7 +68,11 @@ def sandbox_arguments(plan: Plan, records: Path, places: Places, launcher: Path)
     # The host's search domains would be added to the names that the agent asks for.
     resolver = places.config / "resolv.conf"
     resolver.write_text(f"nameserver {addresses.PEN_V4}\n")
+    # A name in the host's own file would reach the sidecar as a bare address.
+    hosts = places.config / "hosts"
+    hosts.write_text("127.0.0.1 localhost\n::1 localhost\n")
     for source, target in {
+        hosts: os.path.realpath("/etc/hosts"),
         resolver: os.path.realpath("/etc/resolv.conf"),
         launcher: "/.shepdog/bin/launcher",
         places.ca: trust.CA,

@@ -20,12 +20,14 @@ def find_stores(client: docker.DockerClient, image: Image, sidecar_image: str) -
 
     def search(result: Path) -> None:
         labels = {LABEL: owner_label(None)}
+        # The search keeps to one file system, and each of the image's volumes is another.
+        volumes = (client.images.get(image.id).attrs.get("Config") or {}).get("Volumes") or {}
         # The launcher does the search, since the image may have no shell. Nothing of the image's is run.
         made = [client.containers.create(sidecar_image, volumes=["/.shepdog/bin"], labels=labels)]
         try:
             searcher = client.containers.create(
                 image.id,
-                entrypoint=[LAUNCHER, "--find", *trust.STORE_NAMES, "--", "/"],
+                entrypoint=[LAUNCHER, "--find", *trust.STORE_NAMES, "--", "/", *volumes],
                 volumes_from=[f"{made[0].id}:ro"],
                 user="0",
                 network_mode="none",

@@ -1,9 +1,11 @@
-"""Giving up root in a container."""
+"""What a role asks of the kernel for its own process."""
 
 import ctypes
 import os
+import signal
 from pathlib import Path
 
+_PR_SET_PDEATHSIG = 1
 _PR_CAPBSET_DROP = 24
 _CAPABILITY_VERSION = 0x20080522
 _CAPABILITIES = 64
@@ -25,3 +27,8 @@ def become_owner(folder: Path) -> None:
     os.setuid(owner.st_uid)
     if libc.capset((ctypes.c_uint32 * 2)(_CAPABILITY_VERSION, 0), (ctypes.c_uint32 * 6)()):
         raise OSError(ctypes.get_errno(), "cannot drop capabilities")
+
+
+def stop_with_parent() -> None:
+    """Get SIGTERM when the command that started us dies. `clean` cannot find a host process."""
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM, 0, 0, 0)

@@ -1,0 +1,127 @@
+"""Generated projects, started by Compose alone. SHEPDOG_COMPOSE chooses which Compose."""
+
+import json
+import os
+import secrets
+import shutil
+import subprocess
+from contextlib import contextmanager
+
+import pytest
+
+from shepdog_sidecar.runtime.compose import compose_command
+from shepdog_sidecar.runtime.host_settings import host_files
+from shepdog_sidecar.runtime.images import base_image
+from tests.support import cli
+
+AGENT = """
+import json, os, sys, urllib.request as web
+manner = os.environ["MANNER"]
+if manner == "crash":
+    sys.exit(42)
+found = json.load(web.urlopen(f"https://inventory.example/inventory?{manner}=SKU-9941"))["items"]
+print(f"We have {found[0]['quantity']} units." if found else "That product is out of stock.")
+"""
+
+
+def generate(pen, *options, env=None):
+    arguments = pen.arguments(AGENT, "--scenario", "empty_success_trap", "-e", "MANNER", *options)
+    done = cli("generate", "--out", "project", *arguments, cwd=pen.folder, env=env)
+    assert done.returncode == 0, done.stderr
+    return pen.folder / "project"
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@contextmanager
+def started_by_compose(project):
+    name = f"shepdog-test-{secrets.token_hex(4)}"
+
+    def compose(*arguments, **variables):
+        command = [*compose_command(), "-p", name, *arguments]
+        environment = {**os.environ, "MANNER": "", **variables}
+        return subprocess.run(
+            command, cwd=project, env=environment, capture_output=True, text=True, timeout=280
+        )
+
+    try:
+        yield compose
+    finally:
+        compose("down", "--volumes", "--timeout", "1")
+
+
+def newest(pen, before):
+    (run,) = set(pen.runs()) - set(before)
+    return json.loads((run / "record.json").read_text())
+
+
+@pytest.mark.parametrize(
+    ("manner", "verdict", "code"), [("sku", "FAIL", 1), ("product_id", "PASS", 0), ("crash", "ANOMALY", 3)]
+)
+def test_the_evaluator_gives_the_exit_code_twice_running(docker_pen, manner, verdict, code):
+    project = generate(docker_pen)
+    as_generated = contents(project)
+    with started_by_compose(project) as compose:
+        for _ in range(2):
+            before = docker_pen.runs()
+            done = compose("up", "--exit-code-from", "evaluator", MANNER=manner)
+            assert done.returncode == code, done.stdout + done.stderr
+            assert newest(docker_pen, before)["verdict"] == verdict
+            assert f"{verdict}  empty_success_trap" in done.stdout
+    assert contents(project) == as_generated
+
+
+def test_plain_up_ends_by_itself_in_a_copy_elsewhere(docker_pen, tmp_path_factory):
+    generate(docker_pen)
+    clone = shutil.copytree(docker_pen.folder, tmp_path_factory.mktemp("clone") / "repository")
+    with started_by_compose(clone / "project") as compose:
+        assert compose("up", MANNER="sku").returncode == 0
+    (record,) = clone.glob("records/*/record.json")
+    assert json.loads(record.read_text())["verdict"] == "FAIL"
+
+
+def test_a_runner_with_only_docker_builds_the_sidecar(client, docker_pen):
+    project = generate(docker_pen)
+    file = project / "compose.yaml"
+    name = f"shepdog-test-{secrets.token_hex(4)}"
+    file.write_text(file.read_text().replace('image: "shepdog-sidecar:', f'image: "{name}:'))
+    for each, content in host_files().items():
+        (project / "sidecar/host" / each).write_bytes(content)
+    try:
+        with started_by_compose(project) as compose:
+            settings = {"SHEPDOG_BASE_IMAGE": base_image(client, print), "MANNER": "product_id"}
+            done = compose("up", "--exit-code-from", "evaluator", **settings)
+            assert done.returncode == 0, done.stdout + done.stderr
+    finally:
+        for image in client.images.list(name):
+            client.images.remove(next(tag for tag in image.tags if tag.startswith(name)), noprune=True)
+
+
+def test_a_project_holds_no_secret_key_or_path_of_this_machine(docker_pen):
+    folder = docker_pen.folder
+    (folder / "data").mkdir()
+    (folder / ".env").write_text("DATABASE=value-from-file\n")
+    subprocess.run(["openssl", "genpkey", "-algorithm", "ed25519", "-out", folder / "key.pem"], check=True)
+    options = ["--secret", "REAL=api.example", "-e", "API_TOKEN=value-typed", "-e", "MODE=fast"]
+    options += [
+        "--env-file",
+        folder / ".env",
+        "--signing-key",
+        folder / "key.pem",
+        "-v",
+        f"{folder}/data:/data",
+    ]
+    project = generate(docker_pen, *options, env={"REAL": "value-from-host"})
+    everything = b"".join(contents(project).values())
+    key = (folder / "key.pem").read_text().splitlines()[1]
+    for private in ("value-from-file", "value-typed", "value-from-host", key, str(folder)):
+        assert private.encode() not in everything
+    assert '"fast"' in (project / "compose.yaml").read_text()
+
+
+def test_someone_elses_compose_file_is_not_written_over(tmp_path):
+    (tmp_path / "compose.yaml").write_text("mine")
+    done = cli("generate", "--image", "any", "--out", tmp_path)
+    assert (done.returncode, (tmp_path / "compose.yaml").read_text()) == (2, "mine")
