@@ -8,21 +8,39 @@ import struct
 CA = "/.shepdog/ca.pem"
 BUNDLE = "/.shepdog/bundle.pem"
 CA_NAME = "shepdog-sidecar CA"
-# OpenSSL looks a CA up in this folder by the hash of its name, which is the same in each run.
-HASHED_FOLDER = "/etc/ssl/certs"
+# OpenSSL looks a CA up in a folder by the hash of its name, which is the same in each run.
 HASHED_NAME = "ca264355.0"
 
 JAVA_STORE = "cacerts"
-STORE_NAMES = (
-    "ca-certificates.crt",
-    "ca-bundle.crt",
-    "ca-bundle.pem",
-    "tls-ca-bundle.pem",
-    "cacert.pem",
-    "cacerts.txt",
-    "cert.pem",
-    JAVA_STORE,
-)
+_ANYWHERE = ".*"
+_JAVA_FOLDERS = ".*/(security|java)"
+# Each store's name, and the folders in which a file of that name is one.
+_STORES = {
+    "ca-certificates.crt": _ANYWHERE,
+    "ca-bundle.crt": _ANYWHERE,
+    "ca-bundle.pem": _ANYWHERE,
+    "ca-bundle.trust.crt": _ANYWHERE,
+    "curl-ca-bundle.crt": _ANYWHERE,
+    "tls-ca-bundle.pem": _ANYWHERE,
+    "cacert.pem": _ANYWHERE,
+    "cacerts.txt": _ANYWHERE,
+    # Servers call their own certificate cert.pem too, and keep it in folders such as /app/ssl.
+    "cert.pem": r"/etc/pki/tls|(/etc|/usr/lib|/usr/local|/usr/local/etc)/(open|libre)?ssl[-@.\d]*",
+    "roots.pem": ".*/grpc[^/]*(/.*)?",
+    JAVA_STORE: _JAVA_FOLDERS,
+    # Where this one exists, Java reads it and not cacerts.
+    "jssecacerts": _JAVA_FOLDERS,
+}
+STORE_NAMES = tuple(_STORES)
+# Some clients read a folder and no bundle. A system's store tells which folders that system has.
+_CA_FOLDERS = {
+    "/etc/ssl/certs/ca-certificates.crt": ["/etc/ssl/certs"],
+    # The second is for p11-kit, which Red Hat's GnuTLS and NSS ask.
+    "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem": [
+        "/etc/pki/tls/certs",
+        "/etc/pki/ca-trust/source/anchors",
+    ],
+}
 
 _BUNDLE_VARIABLES = (
     "SSL_CERT_FILE",
@@ -37,6 +55,8 @@ _BUNDLE_VARIABLES = (
     "CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE",
     "NIX_SSL_CERT_FILE",
     "DENO_CERT",
+    # The CA alone would leave Node unable to verify a --passthrough host under --upstream-ca.
+    "NODE_EXTRA_CA_CERTS",
 )
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "ftp_proxy")
 
@@ -44,7 +64,7 @@ _PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "ftp_proxy")
 def environment() -> dict[str, str]:
     # A proxy named by the image or by Docker's own configuration cannot be reached from the pen.
     blank = {spelling: "" for name in _PROXY_VARIABLES for spelling in (name, name.upper())}
-    return {**dict.fromkeys(_BUNDLE_VARIABLES, BUNDLE), "NODE_EXTRA_CA_CERTS": CA, **blank}
+    return {**dict.fromkeys(_BUNDLE_VARIABLES, BUNDLE), **blank}
 
 
 def stores(found: bytes) -> dict[str, str]:
@@ -53,14 +73,9 @@ def stores(found: bytes) -> dict[str, str]:
     covers = {}
     for path, real in zip(paths[::2], paths[1::2], strict=False):
         folder, _, name = path.rpartition("/")
-        # Servers call their own certificate cert.pem too.
-        if name == "cert.pem" and not re.search(r"/(ssl|tls|openssl[^/]*|libressl)$", folder):
-            continue
-        if name == JAVA_STORE and not folder.endswith(("/security", "/java")):
-            continue
-        covers[real] = JAVA_STORE if name == JAVA_STORE else "bundle.pem"
-        if path == f"{HASHED_FOLDER}/ca-certificates.crt":
-            covers[f"{HASHED_FOLDER}/{HASHED_NAME}"] = "ca.pem"
+        if name in _STORES and re.fullmatch(_STORES[name], folder):
+            covers[real] = JAVA_STORE if name.endswith(JAVA_STORE) else "bundle.pem"
+            covers |= {f"{each}/{HASHED_NAME}": "ca.pem" for each in _CA_FOLDERS.get(path, ())}
     return dict(sorted(covers.items()))
 
 
