@@ -6,18 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from shepdog_sidecar.errors import UsageError
-from shepdog_sidecar.record.chain import SERVICE_RECORD, WIRE
+from shepdog_sidecar.record.chain import SERVICE_RECORD, canonical
+from shepdog_sidecar.record.reader import BadLine, refuse_repeats
 from shepdog_sidecar.record.verify import Verification, verify
 from shepdog_sidecar.version import VERSION
 
-_JUDGED_FIELDS = (
-    "verdict",
-    "verdict_reason",
-    "failure_mode",
-    "task_completed",
-    "claim",
-    "behavioral_signals",
-)
+_UNCHECKED = f". {SERVICE_RECORD} was not checked; `evaluate` judges the run again."
 
 
 @dataclass(frozen=True)
@@ -41,15 +35,16 @@ def prove(path: Path, head: str | None, allow_open: bool, public_key: Path | Non
         return Proof(1, f"BROKEN  {found.broken}")
     if anchor and not found.anchor_line:
         return Proof(1, f"BROKEN  the head {anchor} is not in it: its end was cut off, or it was rebuilt")
-    if found.sealed and (problem := stored_verdict_problem(path, found.head)):
-        return Proof(1, f"BROKEN  {problem}")
+    problem, is_checked = _check_verdict(path, found)
+    if problem:
+        return Proof(1, f"BROKEN  {SERVICE_RECORD} {problem}")
     ends_at_anchor = bool(anchor and found.head.startswith(anchor))
     # Only a seal is signed, so a key proves nothing of a chain that has none at its end.
     vouched = found.lines > 0 and not check and (allow_open or (ends_at_anchor and not found.torn))
     gaps = f", {found.gaps} gap{'s' * (found.gaps > 1)} on record" if found.gaps else ""
     summary = f"{found.lines} lines, {_ending(found, ends_at_anchor, bool(check))}{gaps}, head {found.head}"
     if found.sealed or vouched:
-        return Proof(0, f"INTACT  {summary}")
+        return Proof(0, f"INTACT  {summary}" + ("" if is_checked else _UNCHECKED))
     return Proof(3, f"UNPROVEN  {summary}. It was cut short, or is still being written.")
 
 
@@ -61,24 +56,31 @@ def _ending(found: Verification, ends_at_anchor: bool, signed: bool) -> str:
     return "ending at the given head" if ends_at_anchor else "with no seal"
 
 
-def stored_verdict_problem(run: Path, head: str) -> str | None:
-    """`record.json` is written after the seal, so it is checked by judging again, not by a hash."""
+def _check_verdict(run: Path, found: Verification) -> tuple[str | None, bool]:
+    """What is wrong with `record.json`, and whether that could be told.
+
+    It is written after the seal, so it is checked by judging again, not by a hash.
+    """
     if not (run / SERVICE_RECORD).is_file():
-        return None
+        return None, True
     try:
-        stored = dict(json.loads((run / SERVICE_RECORD).read_bytes()))
-    except (ValueError, TypeError, RecursionError):
-        return f"{SERVICE_RECORD} is not a JSON object"
-    if stored.get("chain_head") != head:
-        return f"{SERVICE_RECORD} is the verdict of another chain"
+        stored = json.loads((run / SERVICE_RECORD).read_bytes(), object_pairs_hook=refuse_repeats)
+    except (ValueError, RecursionError):
+        stored = None
+    except BadLine as bad:
+        return f"was edited: {bad}", True
+    if not isinstance(stored, dict):
+        return "is not a JSON object", True
+    if stored.get("chain_head") != found.head:
+        # With no seal, it may be the verdict of this very chain before its tail was cut.
+        return ("is the verdict of another chain", True) if found.sealed else (None, False)
     # Another release may rightly have judged otherwise. The chain says which one made this run.
-    with (run / WIRE).open(encoding="utf-8-sig") as wire:
-        if json.loads(next(filter(str.strip, wire))).get("version") != VERSION:
-            return None
+    if found.version != VERSION:
+        return None, False
     from shepdog_sidecar.evaluate.run import judge_run
 
     fresh = judge_run(run).service_record()
-    changed = [name for name in _JUDGED_FIELDS if stored.get(name) != fresh[name]]
-    return (
-        f"{SERVICE_RECORD} was edited: its {changed[0]} does not follow from the chain" if changed else None
-    )
+    for name in dict.fromkeys(("verdict", *fresh, *stored)):
+        if name not in stored or name not in fresh or canonical(stored[name]) != canonical(fresh[name]):
+            return f"was edited: its {name} does not follow from the chain", True
+    return None, True

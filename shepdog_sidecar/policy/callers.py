@@ -28,6 +28,8 @@ def read_callers(path: Path) -> dict[str, str]:
         where = f"{path}, line {name.start_mark.line + 1}"
         if not all(isinstance(node, yaml.ScalarNode) and node.value for node in (name, token)):
             raise UsageError(f"{where}: a caller needs a name and a token", _SHAPE)
+        if not (name.value + token.value).isprintable():
+            raise UsageError(f"{where}: a name and a token must each be one printable line", _SHAPE)
         if ":" in name.value or name.value in tokens:
             raise UsageError(
                 f"{where}: the name is repeated or has a colon", "Give each caller a plain name."
@@ -38,7 +40,7 @@ def read_callers(path: Path) -> dict[str, str]:
 
 def listening_address(text: str, tokens: Mapping[str, str] | None) -> tuple[str, int]:
     host, _, port = text.rpartition(":")
-    if not port.isdecimal() or int(port) > 65535:
+    if not port.isdecimal() or len(port) > 5 or int(port) > 65535:
         raise UsageError(f"--listen {text!r} is not HOST:PORT", "Write it as in 127.0.0.1:8080")
     host = normal_host(host) or "127.0.0.1"
     if tokens is None and not is_loopback(host):

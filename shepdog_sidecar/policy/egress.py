@@ -124,8 +124,8 @@ def _classify(text: str) -> tuple[str, str]:
     inner = _embedded(address)
     if inner.is_link_local or inner in _METADATA:
         return "metadata", str(address)
-    is_public = inner.is_global and not inner.is_multicast and not getattr(inner, "is_site_local", False)
-    return "public" if is_public else "private", str(address)
+    is_special = inner.is_multicast or inner.is_reserved or getattr(inner, "is_site_local", False)
+    return "public" if inner.is_global and not is_special else "private", str(address)
 
 
 def _embedded(address: Address) -> Address:

@@ -20,10 +20,11 @@ _KEY_SHAPE = re.compile(
     r"(?:sk|xai|pplx|glpat|xox[abeprs]|xapp)-[\w-]{16,}"
     r"|(?:[sr]k_live|[sr]k_test|whsec|gh[opsur]|github_pat|gsk|hf|npm|r8)_\w{16,}"
     r"|A[KS]IA[A-Z0-9]{16}|AIza[\w-]{30,}|ya29\.[\w.-]{20,}|SG\.[\w-]{16,}\.[\w-]{16,}"
-    r"|eyJ[\w-]{8,2000}\.eyJ[\w-]{8,}\.[\w-]*"
     r"|(?:bot)?[0-9]{8,10}(?::|%3A)AA[\w-]{30,}"
     r"|T[A-Z0-9]{8,12}/B[A-Z0-9]{8,12}/\w{20,}"
     r")"
+    # A JWT. Its header is taken only from a word's start, or each `-eyJ` would scan the word again.
+    r"|(?:(?<![\w-])eyJ[\w-]{8,}+\.|(?<=\.))eyJ[\w-]{8,}+\.[\w-]*"
     r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[^-]*"
     r"|(?<=://)[^\s/:@]{0,128}:[^\s/@]{1,256}(?=@)",
     re.ASCII,
@@ -43,6 +44,7 @@ def spellings(value: str) -> set[str]:
         value.lower(),
         quote(raw),
         quote(raw, ""),
+        re.sub(r"%..", lambda escape: escape[0].lower(), quote(raw, "")),
         quote_plus(raw),
         json.dumps(value)[1:-1],
         encoded,

@@ -1,5 +1,6 @@
 """One spelling for each host and path, so that a rule cannot be dodged by another."""
 
+import contextlib
 import ipaddress
 import posixpath
 import re
@@ -20,6 +21,10 @@ def as_address(host: str) -> Address | None:
 
 @lru_cache(maxsize=4096)
 def normal_host(host: str) -> str:
+    if not host.isascii():
+        # The resolver would convert it, so rules must see it converted.
+        with contextlib.suppress(UnicodeError):
+            host = host.encode("idna").decode()
     host = host.strip("[]").rstrip(".").lower()
     address = as_address(host)
     return str(address) if address else host

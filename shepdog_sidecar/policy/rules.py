@@ -41,6 +41,8 @@ class Rule:
             raise UsageError(f"{text!r} has no such port", "Give a port from 1 to 65535.")
         if as_address(parts["host"].strip("[]")) and re.fullmatch(r"/[0-9]{1,3}", parts["path"] or ""):
             raise UsageError(f"{text!r} looks like an address range", "Use a star, as in 10.1.*")
+        if parts["host"].startswith("[") and not as_address(parts["host"].strip("[]")):
+            raise UsageError(f"{text!r} has no valid address", "Write it as in [::1]:8080")
         try:
             host = normal_host(parts["host"].encode("idna").decode())
         except UnicodeError as error:

@@ -2,6 +2,8 @@
 
 import base64
 import binascii
+import contextlib
+import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -23,13 +25,14 @@ def placeholder(name: str) -> str:
 
 def parse_secret(text: str) -> tuple[str, Rule]:
     name, _, host = text.partition("=")
+    if re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) and re.search(r"[.:]|^localhost", host):
+        with contextlib.suppress(UsageError):
+            return name, Rule.parse(host)
     # The text is not quoted back: a user may have typed the value in place of the host.
-    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) or not re.search(r"[.:]|^localhost", host):
-        raise UsageError(
-            "--secret takes NAME=HOST, and reads the value from the variable NAME",
-            "Write it as in --secret OPENAI_API_KEY=api.openai.com",
-        )
-    return name, Rule.parse(host)
+    raise UsageError(
+        "--secret takes NAME=HOST, and reads the value from the variable NAME",
+        "Write it as in --secret OPENAI_API_KEY=api.openai.com",
+    )
 
 
 @dataclass(frozen=True)
@@ -77,7 +80,8 @@ class Injection:
 
     def _put_in(self, mark: bytes, value: bytes) -> None:
         quoted = quote_from_bytes(value, "").encode()
-        self._sent |= {value, quoted}
+        escaped = json.dumps(value.decode())[1:-1].encode()
+        self._sent |= {value, quoted, escaped, escaped.replace(b"/", b"\\/")}
         path, question, query = self.path.partition(b"?")
         self.path = path + question + query.replace(mark, quoted)
         self.headers = tuple((name, self._in_header(text, mark, value)) for name, text in self.headers)
@@ -97,7 +101,7 @@ class Injection:
 
     def scrub(self, data: bytes) -> bytes:
         """Star out an echoed value. The length is kept, so framing stays true."""
-        for form in self._sent:
+        for form in sorted(self._sent, key=len, reverse=True):
             data = data.replace(form, b"*" * len(form))
         return data
 

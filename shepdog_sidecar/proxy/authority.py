@@ -1,9 +1,10 @@
 """The CA, and the TLS contexts on both sides of the proxy."""
 
+import contextlib
 import datetime
-import secrets
+import os
 import ssl
-import tempfile
+from collections.abc import Iterator
 from functools import cached_property, lru_cache
 
 import certifi
@@ -47,8 +48,7 @@ class Authority:
         return self._certificate.public_bytes(_PEM).decode()
 
     def save(self) -> bytes:
-        key = self._key.private_bytes(_PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-        return key + self.certificate_pem.encode()
+        return _key_pem(self._key) + self.certificate_pem.encode()
 
     def _context(self, host: str, alpn: str | None) -> ssl.SSLContext:
         address = as_address(host)
@@ -65,14 +65,8 @@ class Authority:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         if alpn:
             context.set_alpn_protocols([alpn])
-        # The ssl module loads keys only from files, so this one touches the disk encrypted.
-        password = secrets.token_hex().encode()
-        locked = serialization.BestAvailableEncryption(password)
-        with tempfile.NamedTemporaryFile() as file:
-            file.write(self._leaf_key.private_bytes(_PEM, serialization.PrivateFormat.PKCS8, locked))
-            file.write(leaf.public_bytes(_PEM))
-            file.flush()
-            context.load_cert_chain(file.name, password=password)
+        with _piped(leaf.public_bytes(_PEM)) as certificate, _piped(_key_pem(self._leaf_key)) as key:
+            context.load_cert_chain(certificate, key)
         return context
 
     def _builder(
@@ -92,6 +86,20 @@ class Authority:
             .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
             .add_extension(issuer, critical=False)
         )
+
+
+def _key_pem(key: ec.EllipticCurvePrivateKey) -> bytes:
+    return key.private_bytes(_PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+
+
+@contextlib.contextmanager
+def _piped(content: bytes) -> Iterator[str]:
+    """The ssl module loads keys only from paths. A pipe's keeps them off the disk, which may be full."""
+    source, sink = os.pipe()
+    with open(source, "rb"):
+        with open(sink, "wb") as pipe:
+            pipe.write(content)
+        yield f"/dev/fd/{source}"
 
 
 def _usage(signs_certificates: bool) -> x509.KeyUsage:
@@ -121,6 +129,8 @@ class UpstreamTrust:
 
     def _context(self, alpn: tuple[str, ...]) -> ssl.SSLContext:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        # A write in the middle of a renegotiation would fail.
+        context.options |= ssl.OP_NO_RENEGOTIATION
         context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
         context.load_verify_locations(cadata=self.pem)
         if system_folder := ssl.get_default_verify_paths().capath:

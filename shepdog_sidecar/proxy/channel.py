@@ -2,8 +2,9 @@
 
 from collections import deque
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
+from h2.errors import ErrorCodes
 from mitmproxy import connection, http
 from mitmproxy.proxy import commands, events
 from mitmproxy.proxy.context import Context
@@ -14,8 +15,13 @@ from shepdog_sidecar.proxy import layers
 from shepdog_sidecar.proxy.link import Link
 
 # The most that HTTP/1 may leave unparsed: a message's headers, or requests sent ahead of their turn.
-MAX_UNPARSED_BYTES = 1024 * 1024
+MAX_UNPARSED_BYTES = 256 * 1024
+# A peer that asks and asks but never reads is no longer read once this much waits for it.
+_MAX_BACKLOG_BYTES = 8 * 1024 * 1024
 MAX_STREAMS = 100
+
+# Why a stream ended before it was whole.
+Cause = Literal["closed", "reset", "refused", "malformed"]
 
 
 class Receiver(Protocol):
@@ -25,7 +31,7 @@ class Receiver(Protocol):
 
     def on_end(self, trailers: http.Headers | None) -> None: ...
 
-    def on_broken(self) -> None: ...
+    def on_broken(self, cause: Cause) -> None: ...
 
     def on_drain(self) -> None:
         """The outgoing half may have room again."""
@@ -39,7 +45,6 @@ class Channel:
     _Data: Any
     _Trailers: Any
     _End: Any
-    _Reset: Any
 
     def __init__(self, link: Link, layer_class: Any) -> None:
         self.link = link
@@ -51,11 +56,15 @@ class Channel:
         self._streams: dict[int, Any] = {}
         self._trailers: dict[int, http.Headers] = {}
         self._todo: deque[commands.Command] = deque()
-        self._busy = False
+        self._busy = self._detached = False
 
     @property
     def is_h2(self) -> bool:
         return self._h2 is not None
+
+    @property
+    def is_idle(self) -> bool:
+        return not (self._streams or self._detached or (self._h2 and self._h2.stream_buffers))
 
     def start(self) -> None:
         self._feed(events.Start())
@@ -70,20 +79,25 @@ class Channel:
         if trailers:
             self._feed(self._Trailers(stream, trailers))
         self._feed(self._End(stream))
+        self._bound_unparsed()
 
-    def reset(self, stream: int) -> None:
+    def reset(self, stream: int, *, retry: bool = False) -> None:
         """Break a stream off. For HTTP/1 that closes the connection."""
         self.forget(stream)
-        if self._h2:
-            self._feed(self._Reset(stream, "", _events.ErrorCode.CANCEL))
-            self._layer.streams.pop(stream, None)
-        else:
+        if not self._h2:
             self.close()
+        elif self.open and not self._layer.is_closed(stream):
+            self._h2.stream_trailers.pop(stream, None)
+            self._h2.reset_stream(stream, ErrorCodes.REFUSED_STREAM if retry else ErrorCodes.CANCEL)
+            self.link.write(self._h2.data_to_send())
 
     def forget(self, stream: int) -> None:
         self.hold(stream, False)
         self._streams.pop(stream, None)
         self._trailers.pop(stream, None)
+        if self._h2:
+            # mitmproxy keeps the entry for ever unless the peer is the last to finish.
+            self._layer.streams.pop(stream, None)
 
     def hold(self, stream: int, held: bool) -> None:
         """Stop, or go on, taking in this stream."""
@@ -99,31 +113,47 @@ class Channel:
 
     def detach(self) -> Link:
         """Give up the link after a 101."""
-        self.open = False
+        self.open, self._detached = False, True
         self.link.unlisten(bytes(self._layer.buf))
         return self.link
 
-    def close(self) -> None:
+    def close(self, cause: Cause = "closed") -> None:
         self.open = False
         self.link.close()
         streams, self._streams = self._streams, {}
         for receiver in streams.values():
-            receiver.on_broken()
+            receiver.on_broken(cause)
 
     def on_data(self, data: bytes) -> None:
         self._feed(events.DataReceived(self._layer.conn, data))
+        if not self.open:
+            return
+        if self.link.congested and self.link.backlog > _MAX_BACKLOG_BYTES:
+            self.link.hold("backlog", True)
         if self._h2:
-            self.on_drain()
-        elif len(self._layer.buf) > MAX_UNPARSED_BYTES:
-            self.close()
+            self._tell_of_room()
+        self._bound_unparsed()
+
+    def _bound_unparsed(self) -> None:
+        if self._h2 or not self.open:
+            return
+        is_full = len(self._layer.buf) > MAX_UNPARSED_BYTES
+        if is_full and self._layer.state != self._layer.wait:
+            self.close("malformed")
+        else:
+            self.link.hold("unparsed", is_full)
 
     def on_end(self, clean: bool) -> None:
         # A clean end is how a body with no stated length says that it is whole.
         if clean:
             self._feed(events.ConnectionClosed(self._layer.conn))
-        self.close()
+        self.close("closed" if clean else "reset")
 
     def on_drain(self) -> None:
+        self.link.hold("backlog", False)
+        self._tell_of_room()
+
+    def _tell_of_room(self) -> None:
         for receiver in list(self._streams.values()):
             receiver.on_drain()
 
@@ -142,8 +172,10 @@ class Channel:
                     self._receive(command.event)
                 elif isinstance(command, commands.SendData):
                     self.link.write(command.data)
-                elif isinstance(command, commands.CloseConnection):
-                    self.close()
+                # Not its subclass, a half-close that mitmproxy asks for by mistake after an early answer.
+                elif type(command) is commands.CloseConnection:
+                    peer_left = self.link.ended or (self._h2 and self._h2.peer_left)
+                    self.close("closed" if peer_left else "malformed")
         finally:
             self._busy = False
 
@@ -161,12 +193,12 @@ class Channel:
             self._trailers[event.stream_id] = event.trailers
         else:
             self.forget(event.stream_id)
-            receiver.on_broken()
+            receiver.on_broken("refused" if isinstance(event, layers.StreamRefused) else "reset")
 
 
 class AgentChannel(Channel):
     _Data, _Trailers = _events.ResponseData, _events.ResponseTrailers
-    _End, _Reset = _events.ResponseEndOfMessage, _events.ResponseProtocolError
+    _End = _events.ResponseEndOfMessage
 
     def __init__(self, link: Link, h2: bool, on_request: Callable[[int, http.Request, bool], None]) -> None:
         super().__init__(link, layers.Http2Server if h2 else layers.Http1Server)
@@ -174,6 +206,11 @@ class AgentChannel(Channel):
 
     def attach(self, stream: int, receiver: Receiver) -> None:
         self._streams[stream] = receiver
+
+    def reset(self, stream: int, *, retry: bool = False) -> None:
+        if not self._h2 and self._layer.ends_by_closing:
+            self.link.reset()
+        super().reset(stream, retry=retry)
 
     def send_response(self, stream: int, response: http.Response, empty: bool) -> None:
         self._feed(_events.ResponseHeaders(stream, response, empty))
@@ -193,7 +230,7 @@ class AgentChannel(Channel):
 
 class UpstreamChannel(Channel):
     _Data, _Trailers = _events.RequestData, _events.RequestTrailers
-    _End, _Reset = _events.RequestEndOfMessage, _events.RequestProtocolError
+    _End = _events.RequestEndOfMessage
 
     def __init__(self, link: Link, h2: bool, address: str) -> None:
         super().__init__(link, layers.Http2Client if h2 else layers.Http1Client)
@@ -206,11 +243,7 @@ class UpstreamChannel(Channel):
         if not self._h2:
             return not self._streams and self._layer.state == self._layer.read_headers
         limit = min(MAX_STREAMS, self._h2.remote_settings.max_concurrent_streams)
-        return not self._layer.retired and len(self._streams) < limit
-
-    @property
-    def is_idle(self) -> bool:
-        return not self._streams
+        return not self._layer.retired and self._h2.open_outbound_streams < limit
 
     def send_request(self, request: http.Request, empty: bool, receiver: ResponseReceiver) -> int:
         stream = self._h2.get_next_available_stream_id() if self._h2 else 1

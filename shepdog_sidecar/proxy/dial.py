@@ -1,6 +1,7 @@
 """The only place where a real name is looked up and a real connection is opened."""
 
 import asyncio
+import errno
 import socket
 import ssl
 from functools import lru_cache
@@ -8,11 +9,13 @@ from functools import lru_cache
 from shepdog_sidecar.policy.egress import Policy, Refusal, Target
 from shepdog_sidecar.policy.names import as_address
 from shepdog_sidecar.proxy.authority import UpstreamTrust
-from shepdog_sidecar.proxy.link import TLS_FLUSH_SECONDS, Link
+from shepdog_sidecar.proxy.link import Link
 
 CONNECT_SECONDS = 30.0
 # One address that never answers must not use up the time of the next.
 _CONNECT_SECONDS_WITH_MORE_TO_TRY = 4.0
+# While a server takes none of an upload, the agent is not read, so we would never see it give up.
+_STALL_MILLISECONDS = 600_000
 
 POLICY_ERROR = Refusal("policy_error", "the policy could not be applied", "Report this as a bug.")
 _LOOP = Refusal("loop", "the proxy's own listener", "Ask for the real host, through the proxy.")
@@ -56,18 +59,14 @@ class Dialer:
         try:
             async with asyncio.timeout(CONNECT_SECONDS):
                 connection, address = await self._connect(await self._vetted(target), target.port)
-                link = Link(tls=alpn is not None)
-                loop = asyncio.get_running_loop()
-                if alpn is None:
-                    await loop.create_connection(lambda: link, sock=connection)
-                else:
-                    await loop.create_connection(
-                        lambda: link,
-                        sock=connection,
-                        ssl=self._trust.context(alpn),
-                        server_hostname=target.host,
-                        ssl_shutdown_timeout=TLS_FLUSH_SECONDS,
-                    )
+                with connection:
+                    link = await Link.over(connection)
+                try:
+                    if alpn is not None:
+                        await link.start_tls(self._trust.context(alpn), target.host)
+                except BaseException:
+                    link.abort()
+                    raise
         except ssl.SSLCertVerificationError as error:
             detail = (
                 f"its certificate was refused ({error.verify_message}); for a private CA, add --upstream-ca"
@@ -105,9 +104,8 @@ async def _connect_to(address: str, port: int) -> socket.socket:
     connection = socket.socket(_family(address))
     try:
         connection.setblocking(False)
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        # A model may think for minutes in silence, so only the kernel may decide that it is gone.
-        connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        if hasattr(socket, "TCP_USER_TIMEOUT"):
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, _STALL_MILLISECONDS)
         await asyncio.get_running_loop().sock_connect(connection, (address, port))
     except BaseException:
         connection.close()
@@ -125,6 +123,9 @@ def _is_own(address: str) -> bool:
     try:
         with socket.socket(_family(address), socket.SOCK_DGRAM) as probe:
             probe.bind((address, 0))
-    except OSError:
+    except OSError as error:
+        # Having no socket to ask with is no answer, and must not be cached as one.
+        if error.errno in (errno.EMFILE, errno.ENFILE):
+            raise
         return False
     return True

@@ -11,7 +11,7 @@ from mitmproxy import http
 
 from shepdog_sidecar.dialects import Tap
 from shepdog_sidecar.policy.egress import Refusal
-from shepdog_sidecar.proxy.channel import AgentChannel
+from shepdog_sidecar.proxy.channel import AgentChannel, Cause
 from shepdog_sidecar.proxy.gateway import Gateway
 from shepdog_sidecar.proxy.messages import Call, header_map, make_response
 from shepdog_sidecar.record.chain import Line
@@ -19,6 +19,7 @@ from shepdog_sidecar.record.chain import Line
 # SDKs take a model stream's last event for its end. That event waits this long, at most, for the real
 # end, so that the line is written first.
 _LAST_EVENT_SECONDS = 0.1
+_MAX_LAST_EVENT_BYTES = 1024 * 1024
 
 
 class Source(Protocol):
@@ -88,11 +89,16 @@ class Exchange:
             self._source.send(data)
 
     def on_end(self, trailers: http.Headers | None) -> None:
-        if self._source:
+        if not self._source:
+            return
+        # HTTP/2 can end a body short of its length. An HTTP/1 server would take the next request for the rest.
+        if self.call.headers.get("content-length") not in (None, str(self._request_bytes)):
+            self.fail("client_malformed")
+        else:
             self._source.end(trailers)
 
-    def on_broken(self) -> None:
-        self._close("client_closed")
+    def on_broken(self, cause: Cause) -> None:
+        self._close("client_malformed" if cause == "malformed" else "client_closed")
 
     def on_drain(self) -> None:
         if self._throttled and self._source and not self._channel.backed_up(self._stream):
@@ -120,7 +126,9 @@ class Exchange:
                 _LAST_EVENT_SECONDS, self._send_last_event
             )
             self._last_event += data
-            return
+            if len(self._last_event) <= _MAX_LAST_EVENT_BYTES:
+                return
+            data, self._last_event = self._last_event, b""
         self._channel.send_data(self._stream, data)
         if not self._throttled and self._source and self._channel.backed_up(self._stream):
             self._throttled = True
@@ -135,7 +143,7 @@ class Exchange:
     def fail(self, error: str) -> None:
         """Break off the way the server did, so that the agent's own error handling is what runs."""
         if self._close(error):
-            self._channel.reset(self._stream)
+            self._channel.reset(self._stream, retry=error == "upstream_refused")
 
     def cut_short(self) -> None:
         self.fail("run_ended")
@@ -159,7 +167,8 @@ class Exchange:
 
     def _answer(self, status: int, error: Line, headers: dict[str, str] | None = None) -> None:
         headers = {"content-type": "application/json", **(headers or {})}
-        if not self._channel.is_h2 and (self.call.expects_continue or status in (400, 407)):
+        is_last = self.call.expects_continue or self.call.method == "CONNECT" or status in (400, 407)
+        if is_last and not self._channel.is_h2:
             headers["connection"] = "close"
         body = json.dumps({"error": error}).encode()
         empty = self.call.method == "HEAD"
@@ -208,6 +217,6 @@ class Exchange:
         self.gateway.record_reading(self.call.target, self.call.destination.caller, reading, fields)
         if self._timer:
             self._timer.cancel()
-            if error != "client_closed":
+            if error not in ("client_closed", "client_malformed"):
                 self._send_last_event()
         return True

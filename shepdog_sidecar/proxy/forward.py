@@ -1,8 +1,8 @@
 """The front door of `serve`: a forward proxy, where the caller is the proxy username."""
 
-import asyncio
 import base64
 import hmac
+import re
 import socket
 from collections.abc import Mapping
 
@@ -11,13 +11,14 @@ from mitmproxy.net.http import http1
 
 from shepdog_sidecar.policy.egress import Refusal, Target
 from shepdog_sidecar.policy.names import normal_host
-from shepdog_sidecar.proxy.accept import FIRST_MESSAGE_SECONDS, peek, plain_link, serve_connection
+from shepdog_sidecar.proxy.accept import FIRST_MESSAGE_SECONDS, accepted, serve_link
 from shepdog_sidecar.proxy.destination import Destination
 from shepdog_sidecar.proxy.gateway import Gateway
 from shepdog_sidecar.proxy.link import IDLE_SECONDS
 from shepdog_sidecar.proxy.session import Session
 
 ANONYMOUS = "anonymous"
+_HEAD_END = re.compile(rb"\r?\n\r?\n")
 
 _CREDENTIALS = Refusal(
     "credentials", "--callers requires a token", "Use the proxy as http://CALLER:TOKEN@HOST:PORT."
@@ -31,23 +32,22 @@ class ForwardDoor:
         self._tokens = tokens
 
     async def serve(self, connection: socket.socket) -> None:
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        if not await peek(connection, bool, IDLE_SECONDS):
-            return
-        start = await peek(connection, _is_decided, FIRST_MESSAGE_SECONDS)
-        head, blank_line, _ = start.partition(b"\r\n\r\n")
-        if head.startswith(b"CONNECT ") and blank_line and (tunnel := self._tunnel(head)):
-            connection.recv(len(head + blank_line))
-            loop = asyncio.get_running_loop()
-            await loop.sock_sendall(connection, b"HTTP/1.1 200 Connection established\r\n\r\n")
-            await serve_connection(self._gateway, connection, tunnel)
-        else:
-            # A tunnel that is refused goes this way too, for its 403 or 407 and its line.
-            await Session(self._gateway, await plain_link(connection), False, self._locate).run()
+        async with accepted(connection) as client:
+            if not await client.gather(bool, IDLE_SECONDS):
+                return
+            await client.gather(_is_decided, FIRST_MESSAGE_SECONDS)
+            end = _HEAD_END.search(client.early) if client.early.startswith(b"CONNECT ") else None
+            if end and (tunnel := self._tunnel(client.early[: end.start()])):
+                client.take(end.end())
+                client.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
+                await serve_link(self._gateway, client, tunnel)
+            else:
+                # A tunnel that is refused goes this way too, for its 403 or 407 and its line.
+                await Session(self._gateway, client, False, self._locate).run()
 
     def _tunnel(self, head: bytes) -> Destination | None:
         try:
-            destination = self._locate(http1.read_request_head(head.split(b"\r\n")))
+            destination = self._locate(http1.read_request_head(re.split(rb"\r?\n", head)))
         except ValueError:
             return None
         return None if destination.refusal else destination
@@ -74,4 +74,4 @@ class ForwardDoor:
 
 
 def _is_decided(start: bytes) -> bool:
-    return b"\r\n\r\n" in start or not b"CONNECT ".startswith(start[:8])
+    return not b"CONNECT ".startswith(start[:8]) or _HEAD_END.search(start) is not None

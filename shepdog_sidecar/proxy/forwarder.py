@@ -6,7 +6,7 @@ from collections.abc import Callable
 from mitmproxy import http
 
 from shepdog_sidecar.policy.secrets import Injection
-from shepdog_sidecar.proxy.channel import UpstreamChannel
+from shepdog_sidecar.proxy.channel import Cause, UpstreamChannel
 from shepdog_sidecar.proxy.dial import Refused, Unreachable
 from shepdog_sidecar.proxy.exchange import Exchange, Sink
 from shepdog_sidecar.proxy.link import Link
@@ -114,9 +114,10 @@ class Forwarder:
     def on_response(self, response: http.Response, empty: bool) -> None:
         if self._injection:
             response.headers.fields = self._scrubbed(response.headers, self._injection)
+            response.data.reason = self._injection.scrub(response.data.reason)
         if response.data.status_code == 101:
-            if "upgrade" not in self._exchange.call.headers:
-                self._sink.fail("upstream_closed")
+            if "upgrade" not in self._exchange.call.request.headers or not self._request_ended:
+                self._sink.fail("upstream_malformed")
                 return
             self._upgraded = header_map(response.headers)
         self._sink.respond(response, empty)
@@ -142,9 +143,9 @@ class Forwarder:
             self._pool.remove(channel)
             self._upgrade(self._exchange.call, self._upgraded, channel.detach())
 
-    def on_broken(self) -> None:
+    def on_broken(self, cause: Cause) -> None:
         self._channel = None
-        self._sink.fail("upstream_closed")
+        self._sink.fail(f"upstream_{cause}")
 
     def on_drain(self) -> None:
         if self._holding and self._channel and not self._channel.backed_up(self._stream):

@@ -79,6 +79,8 @@ class Gateway:
         self.unrecorded: set[Unrecorded] = set()
         self.closed = False
         self._loop = asyncio.get_running_loop()
+        # Done once connections should end as soon as they are idle.
+        self.closing: asyncio.Future[None] = self._loop.create_future()
         self._loop.set_exception_handler(lambda _, context: self._fault(context.get("exception")))
         self._listeners: list[socket.socket] = []
         self._connections: set[asyncio.Task[None]] = set()
@@ -93,7 +95,7 @@ class Gateway:
                 await handle(connection)
 
         def listen() -> None:
-            if not self.closed:
+            if not self.closing.done():
                 self._loop.add_reader(listener, accept)
 
         def accept() -> None:
@@ -119,7 +121,7 @@ class Gateway:
         """Write an exchange's line, with what the dialects read in it."""
         self.budget.tokens += reading.tokens
         if read := reading.fields():
-            fields |= self.recorder.masker.deep(read)
+            fields |= self.recorder.masked(read)
         self.recorder.traffic(reading.kind, target, caller, fields)
         if reading.gap:
             self.recorder.traffic("gap", target, caller, {"reason": reading.gap})
@@ -135,6 +137,7 @@ class Gateway:
         for listener in self._listeners:
             self._loop.remove_reader(listener)
         self._listeners.clear()
+        self.closing.set_result(None)
         if self._connections:
             await asyncio.wait(self._connections, timeout=grace)
         self.closed = True

@@ -9,12 +9,14 @@ from typing import Any, cast
 
 import h2.events
 import h11
+from h2.errors import ErrorCodes
 from h11._readers import ChunkedReader
 from mitmproxy import http
+from mitmproxy.net.http.http1 import expected_http_body_size
 from mitmproxy.proxy import commands, events
 from mitmproxy.proxy.context import Context
 from mitmproxy.proxy.layers.http import _events, _http1, _http2
-from mitmproxy.proxy.layers.http._base import ReceiveHttp
+from mitmproxy.proxy.layers.http._base import HttpEvent, ReceiveHttp
 from mitmproxy.proxy.layers.http._http_h2 import BufferedH2Connection
 
 # What one HTTP/2 stream may have in flight. mitmproxy's 2 GiB lets a slow reader fill our memory.
@@ -73,7 +75,26 @@ class _Http1(_http1.Http1Connection):
 
 class Http1Server(_Http1, _http1.Http1Server):
     def send(self, event: Any) -> Any:
+        if isinstance(event, _events.ResponseEndOfMessage) and self._status in (204, 304):
+            # These have no body even when they say `chunked`. mitmproxy would add a last chunk.
+            return self.mark_done(response=True)
         return self._with_trailers(event, _http1.Http1Server.send(self, event))
+
+    @property
+    def _status(self) -> int | None:
+        return self.response.data.status_code if self.response else None
+
+    @property
+    def ends_by_closing(self) -> bool:
+        """Whether only the end of the connection will say that the response under way is whole."""
+        request, response = self.request, self.response
+        return bool(request and response and expected_http_body_size(request, response) == -1)
+
+    def read_headers(self, event: events.ConnectionEvent) -> Any:
+        # Some clients put a blank line after a body. mitmproxy would stop at it.
+        while self.buf._data.startswith((b"\r\n", b"\n")):
+            self.buf.maybe_extract_lines()
+        return _http1.Http1Server.read_headers(self, event)
 
 
 class Http1Client(_Http1, _http1.Http1Client):
@@ -90,6 +111,11 @@ class Http1Client(_Http1, _http1.Http1Client):
 
 
 @dataclass
+class StreamRefused(HttpEvent):
+    """The server did nothing with this request, so it is safe to send again."""
+
+
+@dataclass
 class _Retired(h2.events.Event):
     last_stream_id: int
 
@@ -102,6 +128,7 @@ class FlowControlled(BufferedH2Connection):
         self.local_settings.initial_window_size = _STREAM_WINDOW
         self.local_settings.acknowledge()
         self._owed: dict[int, int] = {}
+        self.peer_left = False
 
     def hold(self, stream_id: int, held: bool) -> None:
         if held:
@@ -115,11 +142,16 @@ class FlowControlled(BufferedH2Connection):
         else:
             super().acknowledge_received_data(acknowledged_size, stream_id)
 
+    def local_flow_control_window(self, stream_id: int) -> int:
+        # New settings can take a window below zero, and mitmproxy would slice its data by that.
+        return max(0, super().local_flow_control_window(stream_id))
+
     def _receive_goaway_frame(self, frame: Any) -> Any:
-        # A server that retires a connection still finishes the responses under way. h2 would cut them.
-        if frame.error_code or not self.config.client_side:
+        if frame.error_code:
+            self.peer_left = True
             return super()._receive_goaway_frame(frame)
-        return [], [_Retired(frame.last_stream_id)]
+        # A peer that retires a connection still finishes the exchanges under way. h2 would cut them.
+        return [], [_Retired(frame.last_stream_id)] if self.config.client_side else []
 
 
 class Http2Server(_http2.Http2Server):
@@ -145,11 +177,15 @@ class Http2Client(_http2.Http2Client):
         return self._handle_event2(event)
 
     def handle_h2_event(self, event: h2.events.Event) -> Any:
-        if not isinstance(event, _Retired):
+        if isinstance(event, _Retired):
+            self.retired = True
+            refused = [each for each in self.streams if each > event.last_stream_id]
+        elif isinstance(event, h2.events.StreamReset) and event.error_code == ErrorCodes.REFUSED_STREAM:
+            refused = [event.stream_id]
+        else:
             return (yield from super().handle_h2_event(event))
-        self.retired = True
-        for stream_id in [each for each in self.streams if each > event.last_stream_id]:
-            yield ReceiveHttp(_events.ResponseProtocolError(stream_id, "", _events.ErrorCode.CANCEL))
+        for stream_id in refused:
+            yield ReceiveHttp(StreamRefused(stream_id))
         return False
 
 

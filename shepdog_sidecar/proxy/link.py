@@ -1,56 +1,94 @@
 """One TCP or TLS connection, with batched writes and back-pressure."""
 
 import asyncio
+import contextlib
+import socket
+import ssl
+import struct
+from collections.abc import Callable
 from typing import Protocol, cast
 
+from shepdog_sidecar.proxy.tls import Tls
+
 # How much may wait for a listener before the connection is no longer read.
-_MAX_EARLY_BYTES = 256 * 1024
-# asyncio gives a closing TLS connection this long to flush. Its own 30 s would cut off a slow reader.
-TLS_FLUSH_SECONDS = 600.0
+MAX_EARLY_BYTES = 64 * 1024
 # How long a connection may stay open before its first byte.
 IDLE_SECONDS = 600.0
+_NO_LINGER = struct.pack("ii", 1, 0)
 
 
 class Listener(Protocol):
     def on_data(self, data: bytes) -> None: ...
 
     def on_end(self, clean: bool) -> None:
-        """No more will be read. After a `clean` end of plain TCP, writing may still work."""
+        """No more will be read. After a `clean` end, writing may still work."""
 
     def on_drain(self) -> None: ...
 
 
 class Link(asyncio.Protocol):
-    def __init__(self, tls: bool) -> None:
-        self.tls = tls
+    def __init__(self) -> None:
         # What has arrived and no listener has taken.
         self.early = b""
         self.ended = False
         self.congested = False
+        self.tls: Tls | None = None
         self._loop = asyncio.get_running_loop()
         self.closed: asyncio.Future[None] = self._loop.create_future()
-        self._clean = False
+        self._clean = self._finished = False
         self._listener: Listener | None = None
         self._transport: asyncio.Transport
         self._unsent: list[bytes] = []
         self._holds: set[object] = set()
         self._news = asyncio.Event()
 
+    @classmethod
+    async def over(cls, connection: socket.socket) -> "Link":
+        """Take over a connected socket."""
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        # A model may think for minutes in silence, so only the kernel may decide that a peer is gone.
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        own = socket.socket(fileno=connection.detach())
+        return (await asyncio.get_running_loop().connect_accepted_socket(cls, own))[1]
+
+    async def start_tls(self, context: ssl.SSLContext, server_name: str | None = None) -> None:
+        """Shake hands: as the server, unless a `server_name` is given."""
+        self._flush()
+        tls = self.tls = Tls(context, server_name)
+        self.data_received(self.take(len(self.early)))
+        while not (tls.ready or self.ended):
+            self._news.clear()
+            await self._news.wait()
+        if not tls.ready:
+            raise tls.error or ConnectionResetError(0, "it hung up during the TLS handshake")
+
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
 
     def data_received(self, data: bytes) -> None:
-        if self._listener:
+        if not (tls := self.tls):
+            self._pass_on(data)
+        elif not tls.ended:
+            self._pass_on(tls.decrypt(data))
+            self._send(tls.replies())
+            if tls.error:
+                self._transport.close()
+            if tls.error or tls.ended:
+                self._end(clean=not tls.error)
+
+    def _pass_on(self, data: bytes) -> None:
+        if not self._listener:
+            self.early += data
+            self._news.set()
+            self.hold(self, len(self.early) >= MAX_EARLY_BYTES)
+        elif data:
             self._listener.on_data(data)
-            return
-        self.early += data
-        self._news.set()
-        self.hold(self, len(self.early) > _MAX_EARLY_BYTES)
 
     def eof_received(self) -> bool:
-        self._end(clean=True)
-        # asyncio's TLS cannot stay half open.
-        return not self.tls
+        # Many servers send no `close_notify`, so a plain end of TCP counts as clean under TLS too.
+        if not self.ended:
+            self._end(clean=True)
+        return True
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.closed.set_result(None)
@@ -73,25 +111,26 @@ class Link(asyncio.Protocol):
             self._listener.on_end(clean)
 
     @property
-    def alpn(self) -> str | None:
-        session = self._transport.get_extra_info("ssl_object")
-        return session.selected_alpn_protocol() if session else None
+    def backlog(self) -> int:
+        return self._transport.get_write_buffer_size()
 
-    async def news(self, seconds: float) -> bool:
-        """Wait for more early bytes. False if the time ran out or the connection ended first."""
-        size = len(self.early)
-        self._news.clear()
-        if not self.ended:
-            timer = self._loop.call_later(seconds, self._news.set)
-            await self._news.wait()
-            timer.cancel()
-        return len(self.early) > size
+    async def gather(self, enough: Callable[[bytes], object], seconds: float) -> bool:
+        """Wait until the early bytes are enough. False if they stop coming, or fill their room, first."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while not (enough(self.early) or self.ended or len(self.early) >= MAX_EARLY_BYTES):
+                    self._news.clear()
+                    await self._news.wait()
+        return bool(enough(self.early))
+
+    def take(self, size: int) -> bytes:
+        taken, self.early = self.early[:size], self.early[size:]
+        self.hold(self, len(self.early) >= MAX_EARLY_BYTES)
+        return taken
 
     def listen(self, listener: Listener) -> None:
         self._listener = listener
-        early, self.early = self.early, b""
-        self.hold(self, False)
-        if early:
+        if early := self.take(len(self.early)):
             listener.on_data(early)
         if self.ended and self._listener is listener:
             listener.on_end(self._clean)
@@ -127,25 +166,44 @@ class Link(asyncio.Protocol):
 
     def _flush(self) -> None:
         unsent, self._unsent = self._unsent, []
-        if unsent and not self._transport.is_closing():
-            self._transport.write(b"".join(unsent))
+        if unsent and self._is_writable:
+            data = b"".join(unsent)
+            self._transport.write(self.tls.encrypt(data) if self.tls else data)
+
+    @property
+    def _is_writable(self) -> bool:
+        return not (self._finished or self._transport.is_closing())
+
+    def _send(self, raw: bytes) -> None:
+        if raw and self._is_writable:
+            self._transport.write(raw)
 
     def finish_writing(self) -> None:
-        if self.tls:
-            self.close()
-        else:
-            self._loop.call_soon(self._write_eof)
-
-    def _write_eof(self) -> None:
-        if not self._transport.is_closing():
-            self._transport.write_eof()
+        self._loop.call_soon(self._finish, self._transport.write_eof)
 
     def close(self) -> None:
-        self._loop.call_soon(self._close)
+        """Close once all that was written has been sent."""
+        self._loop.call_soon(self._finish, self._transport.close)
 
-    def _close(self) -> None:
+    def _finish(self, end: Callable[[], None]) -> None:
         self._flush()
-        self._transport.close()
+        if self.tls and self.tls.ready and self._is_writable:
+            self._send(self.tls.farewell())
+        self._finished = True
+        if not self._transport.is_closing():
+            end()
+
+    def reset(self) -> None:
+        """Close in a way that the peer cannot take for a proper end."""
+        self._loop.call_soon(self._reset)
+
+    def _reset(self) -> None:
+        self._flush()
+        if not self._transport.is_closing():
+            self._transport.get_extra_info("socket").setsockopt(
+                socket.SOL_SOCKET, socket.SO_LINGER, _NO_LINGER
+            )
+        self.abort()
 
     def abort(self) -> None:
         """Close now, and send nothing that is still waiting."""

@@ -77,7 +77,8 @@ def outgoing(call: Call, h2: bool) -> http.Request:
     """The request as the server is to get it: the agent's own, less what was meant for a proxy."""
     request, headers = call.request, call.request.data.headers
     # An upgrade to h2c would turn the rest of the connection into traffic that we cannot read.
-    unwanted = _FOR_THE_PROXY + (_H2C_OFFER if call.headers.get("upgrade", "").lower() == "h2c" else ())
+    offers_h2c = "upgrade" in call.headers and "h2c" in headers["upgrade"].lower()
+    unwanted = _FOR_THE_PROXY + (_H2C_OFFER if offers_h2c else ())
     headers.fields = tuple(field for field in headers.fields if field[0].lower() not in unwanted)
     if h2:
         return request

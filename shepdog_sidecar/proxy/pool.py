@@ -35,7 +35,7 @@ class Pool:
         tls = call.destination.tls
         offers = ("h2", "http/1.1") if self._h2 else ("http/1.1",)
         link, address = await self._dialer.open(call.target, offers if tls else None)
-        channel = UpstreamChannel(link, link.alpn == "h2" if tls else self._h2, address)
+        channel = UpstreamChannel(link, link.tls.alpn == "h2" if link.tls else self._h2, address)
         self._may_share = channel.is_h2
         self._prune()
         self._channels[channel] = _key(call)

@@ -25,14 +25,27 @@ class Recorder:
         self._chain.append(kind, line, caller and self._kept(caller))
 
     def denied(self, target: Target, protocol: str, refusal: Refusal, caller: str | None) -> None:
-        fields = {"protocol": protocol, "reason": refusal.reason, "rule": refusal.rule}
+        fields = {"protocol": protocol, "reason": refusal.reason, "rule": self._kept(refusal.rule)}
         self.traffic("denied", target, caller, {**fields, "remedy": self._kept(refusal.remedy)})
 
     def note(self, kind: str, fields: Line, caller: str | None = None) -> None:
-        self._chain.append(kind, self.masker.deep(fields), caller and self._kept(caller))
+        self._chain.append(kind, self.masked(fields), caller and self._kept(caller))
 
     def store_exchange(self, entry: Line) -> Line:
-        return self._files.add_exchange(self.masker.deep(entry)) if self._files else {}
+        return self._files.add_exchange(self.masked(entry)) if self._files else {}
+
+    def masked(self, fields: Line) -> Line:
+        """Our own field names and hashes are left alone: a password may well be `secret` or `123456`."""
+        return {
+            name: value if name.endswith("sha256") else self._masked(value) for name, value in fields.items()
+        }
+
+    def _masked(self, value: object) -> object:
+        if isinstance(value, dict):
+            return self.masked(value)
+        if isinstance(value, list | tuple):
+            return [self._masked(item) for item in value]
+        return self.masker.text(value) if isinstance(value, str) else value
 
     def _kept(self, text: str) -> str:
         if len(text) <= MAX_KEPT_CHARACTERS:

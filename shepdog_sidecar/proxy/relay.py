@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Callable
-from typing import Any
 
 from shepdog_sidecar.dialects import SocketReading, SocketTap
 from shepdog_sidecar.policy.egress import Refusal, Target
@@ -47,86 +46,85 @@ class _Direction:
 
 
 class Opaque:
-    def __init__(self, gateway: Gateway, destination: Destination, protocol: str | None = None) -> None:
+    def __init__(
+        self, gateway: Gateway, destination: Destination, client: Link, protocol: str | None = None
+    ) -> None:
         self._gateway = gateway
         self._destination = destination
+        self._client = client
         self._target = Target(destination.host, destination.port)
         self._protocol = protocol or ("tls" if destination.tls else "tcp")
         self._began = time.monotonic()
         self._server: Link | None = None
-        self._client: Link | None = None
         self._directions: list[_Direction] = []
         self._fields: Line = {}
         self._tap: SocketTap | None = None
         self._request = self._target
 
     @property
-    def has_server(self) -> bool:
-        return self._server is not None
+    def server_spoke(self) -> bool:
+        return bool(self._server and self._server.early)
 
-    async def client_speaks_first(self, spoke: asyncio.Future[bytes], silence: float) -> bool:
-        """Wait for the client. If it stays silent, dial, and keep that connection if the server speaks."""
+    async def let_server_speak(self) -> None:
+        """The client is silent: dial, and wait until either side speaks or ends."""
+        client = self._client
+        if self._destination.is_mock(self._gateway):
+            await client.gather(bool, IDLE_SECONDS)
+            return
         try:
-            if (await asyncio.wait([spoke], timeout=silence))[0]:
-                return True
-            if not self._destination.is_mock(self._gateway):
-                try:
-                    server = await self._dial()
-                except Refused as refused:
-                    if not (await asyncio.wait([spoke], timeout=_SECONDS_BEFORE_REFUSING_SILENCE))[0]:
-                        self._refuse(refused.refusal)
-                    return spoke.done()
-                except Unreachable:
-                    return bool((await asyncio.wait([spoke], timeout=_SECONDS_BEFORE_REFUSING_SILENCE))[0])
-                greeting = asyncio.ensure_future(server.news(0 if server.early else IDLE_SECONDS))
-                either: list[asyncio.Future[Any]] = [spoke, greeting]
-                await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
-                greeting.cancel()
-                if server.early and not spoke.done():
-                    return False
-                self.cut_short()
-            await spoke
-            return True
-        finally:
-            # Its watch on the socket must be gone before anyone else reads there.
-            spoke.cancel()
-            await asyncio.wait([spoke])
+            server = await self._dial()
+        except (Refused, Unreachable) as failure:
+            if not await client.gather(bool, _SECONDS_BEFORE_REFUSING_SILENCE) and isinstance(
+                failure, Refused
+            ):
+                self._refuse(failure.refusal)
+            return
+        either = [self._gateway.spawn(_first_word(link)) for link in (client, server)]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+        for task in either:
+            task.cancel()
 
-    async def relay(self, client: Link) -> None:
+    async def relay(self) -> None:
         try:
-            await self.join(client, self._server or await self._dial())
+            await self.join(self._server or await self._dial())
         except Refused as refused:
             self._refuse(refused.refusal)
         except Unreachable:
             pass
-        finally:
-            client.close()
 
     def read_socket(self, request: Target, tap: SocketTap) -> None:
         """Read a WebSocket's frames as they pass, in case a model speaks over it."""
         self._request, self._tap = request, tap
 
-    async def join(self, client: Link, server: Link) -> None:
-        self._client, self._server = client, server
+    async def join(self, server: Link) -> None:
+        client, self._server = self._client, server
         self._gateway.unrecorded.add(self)
         tap = self._tap
         self._directions = [
             _Direction(client, server, tap.client_data if tap else None),
             _Direction(server, client, (lambda data: self._models(tap.server_data(data))) if tap else None),
         ]
-        client.listen(self._directions[0])
-        server.listen(self._directions[1])
-        await asyncio.wait([client.closed, server.closed], return_when=asyncio.FIRST_COMPLETED)
-        self._record()
-        client.close()
-        server.close()
-        await asyncio.wait([client.closed])
+        try:
+            client.listen(self._directions[0])
+            server.listen(self._directions[1])
+            await asyncio.wait([client.closed, server.closed], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            self._record()
+            client.close()
+            server.close()
+
+    def hang_up(self) -> None:
+        """Drop a connection that was dialled for a silent client and never relayed."""
+        if self._server and not self._directions:
+            self._server.abort()
+            self._server = None
+            self._record()
 
     def cut_short(self) -> None:
+        self._fields["error"] = "run_ended"
         for link in (self._client, self._server):
             if link:
                 link.abort()
-        self._server = None
         self._record()
 
     async def _dial(self) -> Link:
@@ -147,6 +145,7 @@ class Opaque:
         except Unreachable as failure:
             self._fields["error"] = failure.error
             self._record()
+            self._fields.clear()
             raise
         return self._server
 
@@ -182,3 +181,7 @@ class Opaque:
             **self._fields,
         }
         self._gateway.recorder.traffic("opaque", self._target, self._destination.caller, fields)
+
+
+async def _first_word(link: Link) -> None:
+    await link.gather(bool, IDLE_SECONDS)

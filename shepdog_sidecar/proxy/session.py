@@ -21,6 +21,7 @@ from shepdog_sidecar.proxy.staged import Staged
 from shepdog_sidecar.proxy.taped import Replayed, Taped
 from shepdog_sidecar.scenario.play import Role
 
+_DRAIN_POLL_SECONDS = 0.05
 _TUNNEL = Refusal(
     "tunnel",
     "a tunnel through another proxy would hide its destination",
@@ -38,11 +39,16 @@ class Session:
         self._pool = Pool(gateway, h2)
 
     async def run(self) -> None:
+        channel = self._channel
         try:
-            self._channel.start()
-            await asyncio.wait([self._channel.link.closed])
+            channel.start()
+            await asyncio.wait(
+                [channel.link.closed, self._gateway.closing], return_when=asyncio.FIRST_COMPLETED
+            )
+            while not (channel.is_idle or channel.link.closed.done()):
+                await asyncio.sleep(_DRAIN_POLL_SECONDS)
         finally:
-            self._channel.close()
+            channel.close()
             self._pool.close()
 
     def _on_request(self, stream: int, request: http.Request, empty: bool) -> None:
@@ -85,9 +91,10 @@ class Session:
 
     def _upgrade(self, call: Call, headers: dict[str, str], server: Link) -> None:
         is_socket = headers.get("upgrade", "").lower() == "websocket"
-        opaque = Opaque(self._gateway, call.destination, "websocket" if is_socket else "upgrade")
+        protocol = "websocket" if is_socket else "upgrade"
+        opaque = Opaque(self._gateway, call.destination, self._channel.detach(), protocol)
         if is_socket:
             opaque.read_socket(
                 call.target, SocketTap(call.full_path, headers.get("sec-websocket-extensions", ""))
             )
-        self._gateway.spawn(opaque.join(self._channel.detach(), server))
+        self._gateway.spawn(opaque.join(server))

@@ -40,6 +40,8 @@ class Staged:
         self._holding = False
         self._unread = False
         self._meant: Response | None = None
+        # The real response that was held back, as the scenario was shown it.
+        self._unchanged: Response | None = None
         self._timer: asyncio.TimerHandle | None = None
 
     def send(self, data: bytes) -> None:
@@ -58,7 +60,7 @@ class Staged:
 
     def _begin(self) -> None:
         call = self._exchange.call
-        body = decode(bytes(self._request), call.headers.get("content-encoding", ""), MAX_BODY_BYTES)
+        body = _decoded(self._request, call.headers.get("content-encoding", ""))
         if body is None:
             self._pass_unread()
             return
@@ -125,7 +127,7 @@ class Staged:
         if real is None and not self._unread:
             self._release_unread()
         if real and self._play and self._holding:
-            self._trailers = trailers
+            self._trailers, self._unchanged = trailers, real
             self._schedule(self._play, self._play.rewrite(real) if self._play.rewrites else real)
         else:
             self._meant = real
@@ -138,7 +140,7 @@ class Staged:
         if not self._head:
             return None
         headers = header_map(self._head.headers)
-        body = decode(bytes(self._body), headers.pop("content-encoding", ""), MAX_BODY_BYTES)
+        body = _decoded(self._body, headers.pop("content-encoding", ""))
         return None if body is None else Response(self._head.status_code, headers, body)
 
     def _release_unread(self) -> None:
@@ -150,7 +152,7 @@ class Staged:
         self._body.clear()
 
     def _schedule(self, play: Play, response: Response) -> None:
-        if self._exchange.call.method == "HEAD" or response.status in (204, 304):
+        if response.body and (self._exchange.call.method == "HEAD" or response.status in (204, 304)):
             response = replace(response, body=b"")
         self._meant = response
         if play.delay:
@@ -163,14 +165,25 @@ class Staged:
         if play.ending == "drop":
             exchange.fail("dropped")
         elif play.ending == "cut":
-            exchange.respond(make_response(response.status, response.headers, max(1, len(body))), False)
+            exchange.respond(self._make_head(response, max(1, len(body))), False)
             exchange.deliver(body[: len(body) // 2])
             exchange.fail("cut")
         else:
-            head = make_response(response.status, response.headers, None if self._trailers else len(body))
+            if self._head and response is self._unchanged:
+                head, body = self._head, bytes(self._body)
+            else:
+                head = self._make_head(response, None if self._trailers else len(body))
             exchange.respond(head, not body and not self._trailers)
             exchange.deliver(body)
             exchange.complete(self._trailers)
+
+    def _make_head(self, response: Response, length: int | None) -> http.Response:
+        head = make_response(response.status, response.headers, length)
+        # A scenario sees one value for each name, and cookies are the header that cannot be joined.
+        cookies = self._head.headers.get_all("set-cookie") if self._head else []
+        if cookies and "set-cookie" in response.headers:
+            head.headers.set_all("set-cookie", cookies)
+        return head
 
     def _annex(self, is_model: bool, whole: bool) -> Line:
         if not self._play:
@@ -180,3 +193,8 @@ class Staged:
             entry = {key: value for key, value in entry.items() if key not in ("request", "response")}
         fault = {"fault": self._play.fault} if self._play.fault else {}
         return {**fault, **self._exchange.gateway.recorder.store_exchange(entry)}
+
+
+def _decoded(body: bytearray, encoding: str) -> bytes | None:
+    # The answer to a HEAD, or a 304, names an encoding and has no body.
+    return decode(bytes(body), encoding, MAX_BODY_BYTES) if body else b""

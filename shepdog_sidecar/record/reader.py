@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -31,18 +32,22 @@ def read_line(raw: bytes) -> tuple[Line, str, str]:
     prev, digest = line.pop("prev", None), line.pop("hash", None)
     if not (isinstance(prev, str) and isinstance(digest, str) and prev.isascii() and digest.isascii()):
         raise BadLine("it has no prev and hash")
-    body = canonical(line)
-    # A line spelled as we spell it cannot repeat a key, which spares most lines a second parse.
-    if raw != spell(body, prev, digest):
-        json.loads(text, object_pairs_hook=_refuse_repeats)
+    try:
+        body = canonical(line)
+        # A line spelled as we spell it cannot repeat a key, which spares most lines a second parse.
+        if raw != spell(body, prev, digest):
+            json.loads(text, object_pairs_hook=refuse_repeats)
+    except RecursionError:
+        raise BadLine("it is nested too deep") from None
     if link(prev, body) != digest:
         raise BadLine("its content does not match its hash, so it was edited")
     return line, prev, digest
 
 
-def _refuse_repeats(pairs: list[tuple[str, Any]]) -> None:
-    if len(dict(pairs)) != len(pairs):
+def refuse_repeats(pairs: list[tuple[str, Any]]) -> Line:
+    if len(joined := dict(pairs)) != len(pairs):
         raise BadLine("it repeats a JSON key, so readers could disagree on what it says")
+    return joined
 
 
 def check_files(folder: Path, files: object) -> None:
@@ -50,7 +55,7 @@ def check_files(folder: Path, files: object) -> None:
         raise BadLine("its files are not a JSON object")
     for name, expected in files.items():
         path = folder / name
-        if path.name != name or "\0" in name or not path.is_file():
+        if path.name != name or not os.path.isfile(path):
             raise BadLine(f"it binds the file {name}, which is missing")
         with path.open("rb") as file:
             if hashlib.file_digest(file, "sha256").hexdigest() != expected:
@@ -59,15 +64,18 @@ def check_files(folder: Path, files: object) -> None:
 
 def exchange_bytes(folder: Path, line: Line) -> bytes:
     """The entry of `exchanges.jsonl` that this line binds."""
-    try:
-        bound = line["exchange"]
-        with (folder / EXCHANGES).open("rb") as file:
-            file.seek(bound["offset"])
-            piece = file.read(min(bound["bytes"], _MAX_EXCHANGE_BYTES))
-        if hashlib.sha256(piece).hexdigest() == bound["sha256"]:
-            return piece
-    except FileNotFoundError:
-        raise BadLine(f"it binds an entry of {EXCHANGES}, which is missing") from None
-    except (KeyError, TypeError, ValueError, OverflowError):
-        raise BadLine("its exchange field is malformed") from None
-    raise BadLine(f"it binds an entry of {EXCHANGES}, which was changed")
+    match line["exchange"]:
+        case {"offset": int(offset), "bytes": int(size), "sha256": str(digest)} if (
+            offset >= 0 and 0 <= size <= _MAX_EXCHANGE_BYTES
+        ):
+            path = folder / EXCHANGES
+        case _:
+            raise BadLine("its exchange field is malformed")
+    if not path.is_file():
+        raise BadLine(f"it binds an entry of {EXCHANGES}, which is missing")
+    with path.open("rb") as file:
+        file.seek(min(offset, path.stat().st_size))
+        piece = file.read(size)
+    if hashlib.sha256(piece).hexdigest() != digest:
+        raise BadLine(f"it binds an entry of {EXCHANGES}, which was changed")
+    return piece

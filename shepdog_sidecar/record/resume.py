@@ -1,5 +1,6 @@
 """Opening a long-lived chain where it left off."""
 
+import errno
 import fcntl
 import os
 from functools import partial
@@ -16,6 +17,8 @@ def resume(path: Path, caller: str, sign: Signer | None) -> ChainWriter:
     """The only writer of this file. Whatever the last one may have lost is reported in a `gap`."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
+        if path.exists() and not path.is_file():
+            raise OSError(errno.EINVAL, "it is not a regular file")
         file = AppendOnly(path)
         fcntl.flock(file.fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
         return _resume(path, file, caller, sign)
@@ -38,7 +41,8 @@ def _resume(path: Path, file: AppendOnly, caller: str, sign: Signer | None) -> C
     try:
         read_line(torn)
     except NotJson:
-        if torn and not torn.startswith(b"{"):
+        # After a power cut, a file system may leave zeros where the last write was to go.
+        if torn and not torn.startswith((b"{", b"\0")):
             raise
     else:
         # Only the newline was lost.

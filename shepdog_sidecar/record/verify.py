@@ -34,6 +34,8 @@ class Verification:
     # The file stops in the middle of a line.
     torn: bool = False
     gaps: int = 0
+    # The release that wrote the last `start`.
+    version: object = None
     # The line whose hash starts with the anchor that was asked for.
     anchor_line: int | None = None
 
@@ -84,6 +86,7 @@ def _walk(
             kind = line.get("kind")
             if kind == "start":
                 _check_format(line)
+                found.version = line.get("version")
                 may_restart = may_restart and line.get("runtime") == "serve"
             elif kind == "seal" and check_signature:
                 _check_seal(line, prev, check_signature)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import uvloop
 
-from shepdog_sidecar.errors import UsageError
+from shepdog_sidecar.errors import HarnessError, UsageError
 from shepdog_sidecar.pen.handover import BACKLOG
 from shepdog_sidecar.policy.egress import Policy
 from shepdog_sidecar.policy.masking import Masker
@@ -73,13 +73,15 @@ async def _serve(service: Service) -> None:
         await gateway.close(_DRAIN_SECONDS)
     chain.seal({})
     _announce(chain)
+    if chain.lost:
+        raise HarnessError(f"{service.record} lacks its last lines and its seal", "Make room on its disk.")
 
 
 async def _announce_heads(chain: ChainWriter, every: float) -> None:
     announced = None
     while True:
-        if chain.head != announced:
-            announced = chain.head
+        if (chain.head, chain.lost) != announced:
+            announced = chain.head, chain.lost
             _announce(chain)
         await asyncio.sleep(every)
 
@@ -117,7 +119,10 @@ def _authority(folder: Path) -> Authority:
             finally:
                 draft.unlink()
         authority = Authority(key.read_bytes())
-        (folder / "ca.pem").write_text(authority.certificate_pem)
-    except (OSError, ValueError) as error:
+        # Callers may be reading it, and the folder may be mounted read-only.
+        certificate = folder / "ca.pem"
+        if not certificate.exists() or certificate.read_text() != authority.certificate_pem:
+            certificate.write_text(authority.certificate_pem)
+    except (OSError, ValueError, TypeError) as error:
         raise UsageError(f"Cannot keep the CA in {folder}: {error}", "Give another --ca-dir.") from error
     return authority
