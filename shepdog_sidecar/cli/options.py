@@ -20,10 +20,18 @@ Local = Annotated[bool, Option("--local", help="Run a host command with no Docke
 SigningKey = Annotated[Path | None, Option(metavar="FILE", help="Sign the seal with this Ed25519 PEM key.")]
 
 
+def _scenario_names() -> list[str]:
+    from shepdog_sidecar.scenario.catalog import builtin_names
+
+    return builtin_names()
+
+
 def _run_options(
     command: Annotated[Many, Argument(metavar="[-- CMD...]", help="{task} stands for the task.")] = None,
     image: Annotated[str | None, Option(metavar="IMG", help="The agent's image.")] = None,
-    scenario: Annotated[str | None, Option(metavar="NAME|FILE", help="The trap to set.")] = None,
+    scenario: Annotated[
+        str | None, Option(metavar="NAME|FILE", autocompletion=_scenario_names, help="The trap to set.")
+    ] = None,
     on: Annotated[Many, Option(metavar="ROUTE", help="Set the trap on this route of your own API.")] = None,
     seed: Annotated[int | None, Option(metavar="N", help="Draw the scenario's values from this.")] = None,
     require_completion: Annotated[

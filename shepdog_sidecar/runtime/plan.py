@@ -15,6 +15,7 @@ from shepdog_sidecar.policy.egress import Policy
 from shepdog_sidecar.policy.masking import Masker
 from shepdog_sidecar.policy.secrets import parse_secret, placeholder, read_secrets
 from shepdog_sidecar.runtime.environment import Variable, read_env_file, read_variables
+from shepdog_sidecar.runtime.mounts import Mount, parse_mount
 from shepdog_sidecar.runtime.spec import RunSpec
 from shepdog_sidecar.settings import Places, PolicySettings, Settings
 from shepdog_sidecar.text import read_text
@@ -40,6 +41,7 @@ class Plan:
     cassette: str | None
     # Files that hold what the agent must not have.
     private_files: list[Path]
+    mounts: list[Mount]
 
     @property
     def loopback_ports(self) -> list[str]:
@@ -111,6 +113,7 @@ def make_plan(spec: RunSpec, *, starts_now: bool = True) -> Plan:
         read_upstream_ca(spec.upstream_ca),
         cassette,
         [*private_files, *([spec.signing_key] if spec.signing_key else [])],
+        [parse_mount(text) for text in spec.volume],
     )
 
 

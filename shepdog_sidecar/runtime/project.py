@@ -15,7 +15,7 @@ from shepdog_sidecar.errors import UsageError
 from shepdog_sidecar.pen import addresses, trust
 from shepdog_sidecar.runtime.engine import LABEL, Image
 from shepdog_sidecar.runtime.images import STOCK_BASE
-from shepdog_sidecar.runtime.mounts import Mount, covers, parse_mount
+from shepdog_sidecar.runtime.mounts import Mount, covers
 from shepdog_sidecar.runtime.plan import Plan
 from shepdog_sidecar.runtime.workspace import owner_label
 from shepdog_sidecar.settings import Places
@@ -45,7 +45,7 @@ def write_project(plan: Plan, images: Images, folder: Path, *, lasting: bool) ->
     """
     spec, records = plan.spec, plan.spec.records.resolve()
     command = _command(plan, images.agent, lasting)
-    mounts = [parse_mount(text) for text in spec.volume]
+    mounts = [*plan.mounts]
     hidden = covers(mounts, [records, folder, *plan.private_files])
     mounts += [Mount(each.source, each.target) for each in hidden if each.kind == "pinned"]
     mounts += [Mount(Path(os.devnull), each.target, "ro") for each in hidden if each.kind == "empty_file"]

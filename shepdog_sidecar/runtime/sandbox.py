@@ -10,7 +10,7 @@ from pathlib import Path
 from shepdog_sidecar.errors import UsageError
 from shepdog_sidecar.pen import addresses, trust
 from shepdog_sidecar.runtime.cache import cache_folder, cached
-from shepdog_sidecar.runtime.mounts import Mount, check_source, covers, live_sockets, parse_mount
+from shepdog_sidecar.runtime.mounts import Mount, check_source, covers, live_sockets
 from shepdog_sidecar.runtime.plan import Plan
 from shepdog_sidecar.settings import Places
 from shepdog_sidecar.shipped import PACKAGE, SHIPPED
@@ -26,7 +26,7 @@ def sandbox_arguments(plan: Plan, records: Path, places: Places, launcher: Path)
     if not home.is_dir():
         raise UsageError(f"There is no folder {home}", "Give another --workdir.")
     check_source(home, f"The working folder {home}")
-    given = [Mount(home, str(home)), *map(parse_mount, plan.spec.volume)]
+    given = [Mount(home, str(home)), *plan.mounts]
     if any(isinstance(mount.source, str) for mount in given):
         raise UsageError("--local has no named volumes", "Mount a folder, as in -v ./data:/data")
     prefixes = _prefixes(plan.spec.command[0], home)

@@ -1,5 +1,6 @@
 """The records folder, and the scratch project that a live run keeps in it."""
 
+import errno
 import fcntl
 import os
 import shutil
@@ -22,6 +23,8 @@ def prepare_records(records: Path) -> Path:
             records.mkdir(parents=True, exist_ok=True)
             # It keeps records out of a repository, and the folder itself in one.
             (records / ".gitignore").write_text("*\n!.gitignore\n")
+        if not os.access(records, os.W_OK | os.X_OK):
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
     except OSError as error:
         raise _unwritable(records, error) from error
     return records.resolve()

@@ -1,0 +1,116 @@
+"""Bad input gets one line, with its remedy and the contract's exit code, and starts nothing."""
+
+import os
+import subprocess
+
+import pytest
+
+from tests.support import PROGRAM, cli
+from tests.support.users import as_ordinary_user
+
+NO_ENGINE = {"DOCKER_HOST": "unix:///nowhere/docker.sock"}
+
+
+def refused(done, code, *words):
+    assert done.returncode == code, done.stderr
+    assert done.stdout == ""
+    (line,) = done.stderr.splitlines()
+    for word in words:
+        assert word in line
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("--scenario empty_sucess_trap", "empty_success_trap"),
+        ("--scenario missing.yaml", "missing.yaml"),
+        ("--local -- true", "either --image"),
+        ("--on api.example", "--scenario"),
+        ("--allow https://api.example", "Leave out the scheme"),
+        ("--passthrough api.example/v1", "host[:port]"),
+        ("--secret NOT_SET_ANYWHERE=api.example", "Export NOT_SET_ANYWHERE"),
+        ("--secret KEY", "NAME=HOST"),
+        ("--timeout 0", "above 0"),
+        ("--timeout nan", "above 0"),
+        ("--memory lots", "512m"),
+        ("--max-requests -1", "0 or more"),
+        ("--env-file missing.env", "Check the path"),
+        ("-e =x", "NAME=VALUE"),
+        ("--upstream-ca /dev/null", "PEM"),
+        ("--signing-key /dev/null", "openssl genpkey"),
+        ("--add-host api.example", "NAME:ADDRESS"),
+        ("--records /dev/null/records", "--records"),
+        ("-v /:/host", "-v '/:/host'"),
+        ("-v /proc:/host", "opens the host"),
+        ("-v ./missing:/data", "Create it first"),
+        ("-v data", "SOURCE:/TARGET"),
+        ("-v .:/.shepdog", "launcher"),
+    ],
+)
+def test_a_bad_option(tmp_path, arguments, words):
+    refused(cli("run", "--image", "any", *arguments.split(), cwd=tmp_path, env=NO_ENGINE), 2, words)
+
+
+def test_neither_image_nor_local(tmp_path):
+    refused(cli("run", "--", "true", cwd=tmp_path), 2, "--image", "--local")
+
+
+def test_a_secret_that_the_agent_would_get_under_another_name(tmp_path):
+    options = ["--secret", "KEY=api.example", "-e", "COPY=Bearer real-value"]
+    done = cli("run", "--image", "any", *options, cwd=tmp_path, env={"KEY": "real-value", **NO_ENGINE})
+    refused(done, 2, "COPY", "shepdog-KEY-placeholder")
+    assert "real-value" not in done.stderr
+
+
+def test_a_mount_that_holds_the_docker_socket(tmp_path):
+    (tmp_path / "engine").mkdir()
+    (tmp_path / "engine/docker.sock").touch()
+    host = {"DOCKER_HOST": f"unix://{tmp_path}/engine/docker.sock"}
+    refused(cli("run", "--image", "any", "-v", "./engine:/e", cwd=tmp_path, env=host), 2, "Docker socket")
+
+
+def test_an_unwritable_records_folder(tmp_path):
+    (tmp_path / "records").mkdir(0o555)
+    command = as_ordinary_user([PROGRAM, "run", "--image", "any", "--records", "records"], tmp_path)
+    done = subprocess.run(
+        command, capture_output=True, text=True, cwd=tmp_path, env={**os.environ, **NO_ENGINE}
+    )
+    refused(done, 2, "Permission denied", "--records")
+
+
+def test_no_docker(tmp_path):
+    refused(cli("run", "--image", "any", cwd=tmp_path, env=NO_ENGINE), 4, "No Docker engine", "--local")
+    assert cli("doctor", env=NO_ENGINE).returncode == 4
+
+
+@pytest.mark.docker
+def test_no_compose(tmp_path):
+    refused(
+        cli("run", "--image", "any", cwd=tmp_path, env={"PATH": str(tmp_path), "SHEPDOG_COMPOSE": ""}),
+        4,
+        "Compose",
+    )
+
+
+@pytest.mark.docker
+def test_a_missing_image_or_network(tmp_path):
+    refused(cli("run", "--image", "no-such-image", cwd=tmp_path), 4, "docker pull no-such-image")
+    refused(
+        cli("run", "--image", "any", "--network", "no-such-network", cwd=tmp_path), 4, "docker network ls"
+    )
+    assert [path.name for path in (tmp_path / "shepdog-records").iterdir()] == [".gitignore"]
+
+
+def test_a_mount_inside_the_records(docker_pen):
+    (docker_pen.records / "old").mkdir(parents=True)
+    run = docker_pen.run("pass", "-v", f"{docker_pen.records}/old:/data")
+    assert (run.code, run.folder) == (2, None)
+    assert "must not reach" in run.stderr
+
+
+@pytest.mark.local
+def test_without_user_namespaces_the_agent_is_never_run(tmp_path):
+    forbid = 'echo 0 > /proc/sys/user/max_user_namespaces && exec "$@"'
+    command = ["unshare", "-r", "sh", "-c", forbid, "-", PROGRAM, "run", "--local", "--", "touch", "ran"]
+    refused(subprocess.run(command, capture_output=True, text=True, cwd=tmp_path), 4, "user namespaces")
+    assert not (tmp_path / "ran").exists()
