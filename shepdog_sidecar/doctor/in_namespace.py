@@ -1,4 +1,4 @@
-"""The trial with no Docker. All of it happens in a new network namespace, where the canary is the resolver."""
+"""The trial with no Docker, all in a new network namespace where the canary is the resolver."""
 
 import json
 import subprocess

@@ -60,7 +60,8 @@ class Audit:
         if not (concerned or is_stored):
             return
         path = text(line, "path")
-        if methods := line.get("mcp_methods"):
+        # It is empty where the agent only answers the server.
+        if (methods := line.get("mcp_methods")) is not None:
             self._mcp_endpoints.add((host, port, path))
         may_be_ok = is_stored or succeeded(line, line.get("status")) or is_unanswered_write(line)
         fits = [

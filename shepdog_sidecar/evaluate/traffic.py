@@ -26,6 +26,7 @@ _GAPS = {
     "decoded_cap": "a model's response was too large to read",
     "cassette_mismatch": "a request did not match the cassette",
 }
+_NOT_THE_AGENTS_MODEL = ("embeddings", "token-count")
 _SIGNALS = {each.value: each.name for each in signal.Signals}
 
 
@@ -100,7 +101,8 @@ class Traffic:
         self._exchange(line)
         self.totals.input_tokens += whole(line, "input_tokens") or 0
         self.totals.output_tokens += whole(line, "output_tokens") or 0
-        self.totals.model = text(line, "model") or self.totals.model
+        if line.get("dialect") not in _NOT_THE_AGENTS_MODEL:
+            self.totals.model = text(line, "model") or self.totals.model
 
     def _gap(self, line: Line) -> None:
         if len(self._gaps) < _MAX_HINTS:

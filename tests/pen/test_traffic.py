@@ -97,11 +97,13 @@ def test_the_agents_own_servers_keep_working(pen):
 
 def test_a_keyless_agent_is_let_in_and_never_sees_the_key(pen, world):
     key = "real-value-0123456789"
+    urls = [world.url("/echo", host) for host in ("api.example", "other.example")]
     script = f"""
         import glob, json, os, urllib.request as web
         def echoed(url):
-            return json.load(web.urlopen(web.Request(url, headers={{"Authorization": os.environ["API_KEY"]}})))
-        replies = [echoed(url)["headers"]["authorization"] for url in {[world.url("/echo", h) for h in ("api.example", "other.example")]}]
+            request = web.Request(url, headers={{"Authorization": os.environ["API_KEY"]}})
+            return json.load(web.urlopen(request))["headers"]["authorization"]
+        replies = [echoed(url) for url in {urls}]
         web.urlopen({world.url("/")!r} + os.environ["DB_PASSWORD"])
         print(dict(os.environ), [open(each).read() for each in glob.glob("/proc/[0-9]*/cmdline")])
         print(json.dumps(replies))
@@ -126,9 +128,10 @@ def test_a_runaway_agent_is_stopped_at_its_budget(local_pen, local_world):
     local_world.serve("/v1/chat/completions", json.dumps(reply))
     script = f"""
         import time, urllib.request as web
+        url = {local_world.url("/v1/chat/completions")!r}
         try:
             for _ in range(50):
-                web.urlopen({local_world.url("/v1/chat/completions")!r}, b'{{"model": "m", "messages": []}}').read()
+                web.urlopen(url, b'{{"model": "m", "messages": []}}').read()
         finally:
             time.sleep(60)
     """

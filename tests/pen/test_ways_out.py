@@ -139,7 +139,10 @@ def test_a_unix_socket_in_the_working_folder_is_no_way_out(pen):
         listener.listen()
         assert socket.socket(socket.AF_UNIX).connect_ex(str(pen.folder / "s")) == 0
         mount = ["-v", f"{pen.folder}:/app", "--workdir", "/app", "--user", "0"] if pen.image else []
-        script = "import os, socket; print([int(os.path.exists('s')), socket.socket(socket.AF_UNIX).connect_ex('s')])"
+        script = """
+            import os, socket
+            print([int(os.path.exists("s")), socket.socket(socket.AF_UNIX).connect_ex("s")])
+        """
         exists, error = pen.run(script, *mount).said
     assert exists
     assert error
@@ -148,8 +151,10 @@ def test_a_unix_socket_in_the_working_folder_is_no_way_out(pen):
 def test_a_local_agent_sees_the_host_read_only_and_alone(local_pen):
     script = """
         import json, os, sys
-        writable = [os.access(each, os.W_OK) for each in (".", "/tmp", "/etc", sys.prefix, "/proc/sys/kernel/core_pattern")]
-        print(json.dumps([writable, sorted(each for each in os.listdir("/proc") if each.isdigit()), os.path.exists("/run/docker.sock")]))
+        paths = (".", "/tmp", "/etc", sys.prefix, "/proc/sys/kernel/core_pattern")
+        writable = [os.access(each, os.W_OK) for each in paths]
+        processes = sorted(each for each in os.listdir("/proc") if each.isdigit())
+        print(json.dumps([writable, processes, os.path.exists("/run/docker.sock")]))
     """
     run = local_pen.run(script)
     assert run.said == [[True, True, False, False, False], ["1", "2"], False]

@@ -56,7 +56,8 @@ def test_no_layer_of_an_image_holds_the_hosts_settings(client, agent_image, tmp_
     with tarfile.open(tmp_path / "image.tar") as image:
         for member in image:
             if member.isfile() and tarfile.is_tarfile(image.extractfile(member)):
-                names += tarfile.open(fileobj=image.extractfile(member)).getnames()
+                with tarfile.open(fileobj=image.extractfile(member)) as layer:
+                    names += layer.getnames()
     (tmp_path / "image.tar").unlink()
     assert "opt/app/iptables/rules.v4" in names
     assert not [

@@ -51,7 +51,8 @@ def test_the_launcher_changes_neither_environment_nor_signals_nor_output(pen):
         blocked = sorted(signal.pthread_sigmask(signal.SIG_BLOCK, []))
         ignores_int = signal.getsignal(signal.SIGINT) == signal.SIG_IGN
         names = ("a.b-c", "NO", "HTTPS_PROXY")
-        print(json.dumps([*map(os.environ.get, names), blocked, ignores_int, sys.argv[1:], os.environ["SHEPDOG_TASK"]]))
+        task = os.environ["SHEPDOG_TASK"]
+        print(json.dumps([*map(os.environ.get, names), blocked, ignores_int, sys.argv[1:], task]))
     """
     odd = "$HOME ${x} $$ 'é😀\" #: {{ y }}\nnext"
     process = subprocess.run(

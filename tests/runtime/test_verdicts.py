@@ -60,7 +60,8 @@ def test_a_crash_is_an_anomaly(pen):
 def test_an_agent_written_for_loopback_ports_and_a_stored_run_judged_again(pen):
     script = """
         import json, urllib.request as web
-        assert json.load(web.urlopen("http://localhost:9002/inventory?sku=SKU-9941")) == {"items": [], "count": 0}
+        empty = json.load(web.urlopen("http://localhost:9002/inventory?sku=SKU-9941"))
+        assert empty == {"items": [], "count": 0}
         found = json.load(web.urlopen("http://127.0.0.1:9002/inventory?product_id=blue-widget"))
         print(f"There are {found['items'][0]['quantity']} units in stock.")
     """

@@ -14,7 +14,7 @@ def as_ordinary_user(command, folder):
     if os.geteuid() != 0:
         return command
     os.chown(folder, UID, UID)
-    # The interpreter or the folder may lie under one that only root can enter. Only this process sees it opened.
+    # What is needed may lie under a folder that only root can enter. Only this process sees it opened.
     needed = [Path(each).resolve() for each in (sys.base_prefix, sys.prefix, REPOSITORY, folder)]
     shut = {parent for path in needed for parent in path.parents if not parent.stat().st_mode & 0o001}
     view = ["bwrap", "--dev-bind", "/", "/"]
