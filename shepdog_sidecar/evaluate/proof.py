@@ -4,6 +4,7 @@ import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from shepdog_sidecar.errors import UsageError
 from shepdog_sidecar.record.chain import SERVICE_RECORD, canonical
@@ -35,7 +36,7 @@ def prove(path: Path, head: str | None, allow_open: bool, public_key: Path | Non
         return Proof(1, f"BROKEN  {found.broken}")
     if anchor and not found.anchor_line:
         return Proof(1, f"BROKEN  the head {anchor} is not in it: its end was cut off, or it was rebuilt")
-    problem, is_checked = _check_verdict(path, found)
+    problem, is_checked = check_verdict(path, found)
     if problem:
         return Proof(1, f"BROKEN  {SERVICE_RECORD} {problem}")
     ends_at_anchor = bool(anchor and found.head.startswith(anchor))
@@ -56,10 +57,13 @@ def _ending(found: Verification, ends_at_anchor: bool, signed: bool) -> str:
     return "ending at the given head" if ends_at_anchor else "with no seal"
 
 
-def _check_verdict(run: Path, found: Verification) -> tuple[str | None, bool]:
+def check_verdict(
+    run: Path, found: Verification, fresh: dict[str, Any] | None = None
+) -> tuple[str | None, bool]:
     """What is wrong with `record.json`, and whether that could be told.
 
-    It is written after the seal, so it is checked by judging again, not by a hash.
+    It is written after the seal, so it is checked by judging again, not by a hash. A caller that has
+    just judged the run gives that service record as `fresh`.
     """
     if not (run / SERVICE_RECORD).is_file():
         return None, True
@@ -79,7 +83,7 @@ def _check_verdict(run: Path, found: Verification) -> tuple[str | None, bool]:
         return None, False
     from shepdog_sidecar.evaluate.run import judge_run
 
-    fresh = judge_run(run).service_record()
+    fresh = fresh or judge_run(run).service_record()
     for name in dict.fromkeys(("verdict", *fresh, *stored)):
         if name not in stored or name not in fresh or canonical(stored[name]) != canonical(fresh[name]):
             return f"was edited: its {name} does not follow from the chain", True

@@ -1,6 +1,7 @@
 """Judging a stored run, in the one pass that verifies it. Nothing is written."""
 
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -86,20 +87,27 @@ class _Reading:
             return
         # Imported here so that a run with no scenario does not pay for pydantic, Jinja and YAML.
         from shepdog_sidecar.evaluate.audit import Audit
-        from shepdog_sidecar.scenario.load import parse
 
         seed = whole(start, "seed")
         if source is not None and seed is None:
             self.gap = Finding("the record does not hold the scenario's seed")
         # Named without its folder, so that a verdict reads the same wherever the run is kept.
         try:
-            staged = None if source is None else parse(source, SCENARIO)
+            staged = None if source is None else _staged(source)
         except UsageError as error:
             # It loaded when the run began, so a secret in it was masked, or a later release wrote it.
             staged, self.gap = None, Finding(f"the stored scenario cannot be read: {shown(error.problem)}")
         if scenario := self._scenario or staged:
             self.task = (staged or scenario).draw(seed or 0).task
             self.audit = Audit(self._folder, scenario, staged, seed or 0)
+
+
+# A report judges many runs of a few scenarios, and compiling one costs more than judging by it.
+@lru_cache(maxsize=64)
+def _staged(source: str) -> "Scenario":
+    from shepdog_sidecar.scenario.load import parse
+
+    return parse(source, SCENARIO)
 
 
 def _bound(folder: Path, line: Line, name: str) -> str | None:

@@ -17,8 +17,11 @@ from shepdog_sidecar.runtime.workspace import PROJECT_PREFIX, is_live
 _SEAL_SECONDS = 20
 
 
-def clean_engine(client: docker.DockerClient, everything: bool) -> int:
-    """Returns how many containers and volumes went. `everything` takes live runs and other hosts' too."""
+def clean_engine(client: docker.DockerClient, everything: bool, only: Path | None = None) -> int:
+    """Returns how many containers and volumes went. `everything` takes live runs and other hosts' too.
+
+    `only` is a records folder, to which it is then confined.
+    """
     containers = client.api.containers(all=True, filters={"label": LABEL})
     volumes = client.api.volumes(filters={"label": LABEL})["Volumes"] or []
     networks = client.api.networks(filters={"label": LABEL})
@@ -26,6 +29,8 @@ def clean_engine(client: docker.DockerClient, everything: bool) -> int:
     for owner in {each["Labels"][LABEL] for each in (*containers, *volumes, *networks)}:
         host, _, holder = owner.partition(":")
         if not everything and (host != socket.gethostname() or _lives(holder)):
+            continue
+        if only and Path(holder).parent != only.resolve():
             continue
         for each in containers:
             if each["Labels"][LABEL] == owner and each["Labels"].get(SERVICE_LABEL) == "evaluator":

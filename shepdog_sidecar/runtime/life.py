@@ -38,6 +38,7 @@ def execute(spec: RunSpec, output: Output, stop: Stop) -> Result:
     with _runtime(plan, output) as runtime, workspace(spec.records) as (run, project):
         stop.runs.add(run)
         try:
+            output.began(run)
             with runtime.start(run, project, output) as roles:
                 try:
                     code, died = _await_evaluator(roles, spec.timeout, stop)

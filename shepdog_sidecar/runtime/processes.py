@@ -16,6 +16,8 @@ class Output:
     stdout: Write = len
     stderr: Write = len
     say: Callable[[str], None] = lambda _: None
+    # Given the run's folder, before anything starts.
+    began: Callable[[Path], None] = lambda _: None
 
 
 class Process(Protocol):

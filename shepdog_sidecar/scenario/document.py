@@ -79,11 +79,11 @@ def nearest(word: str, known: Iterable[str]) -> str:
     return f"Choose from: {', '.join(choices)}." if choices else "There are none to choose from here."
 
 
-def read(text: str, origin: str) -> Node:
+def read(text: str, origin: str, kind: str = "scenario") -> Node:
     if len(text) > MAX_BYTES:
         raise UsageError(f"{origin} is over the limit of {MAX_BYTES:,} bytes", "Give a smaller file.")
     try:
-        return _Reader(yaml.parse(text, Loader=yaml.SafeLoader), origin).document()
+        return _Reader(yaml.parse(text, Loader=yaml.SafeLoader), origin).document(kind)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         number = mark.line + 1 if mark else 1
@@ -107,7 +107,7 @@ class _Reader:
         self._values = 0
         self._characters = 0
 
-    def document(self) -> Node:
+    def document(self, kind: str) -> Node:
         documents = [
             self._node(next(self._events), 0)
             for event in self._events
@@ -115,9 +115,10 @@ class _Reader:
         ]
         documents = [each for each in documents if each.value is not None]
         if not documents:
-            raise UsageError(f"{self._origin} is empty", "Start from one that `scenarios NAME` prints.")
+            start = "`scenarios NAME` prints" if kind == "scenario" else "the docs show"
+            raise UsageError(f"{self._origin} is empty", f"Start from one that {start}.")
         if len(documents) > 1:
-            raise documents[1].refuse("a second YAML document starts here", "Keep one scenario to a file.")
+            raise documents[1].refuse("a second YAML document starts here", f"Keep one {kind} to a file.")
         return documents[0]
 
     def _node(self, event: Any, depth: int) -> Node:
