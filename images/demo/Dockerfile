@@ -9,6 +9,6 @@ RUN . /host/settings.sh && python -m pip install --no-cache-dir --no-deps --targ
 FROM ${BASE}
 COPY --from=packages /agent /agent
 COPY agent.py /agent/
-ENV PYTHONPATH=
+ENV PYTHONPATH=/agent
 USER 65534:65534
 ENTRYPOINT ["python", "/agent/agent.py"]

@@ -22,6 +22,7 @@ from shepdog_sidecar.settings import Places
 _WIND_DOWN_SECONDS = 180.0
 _TICK_SECONDS = 0.05
 _VERDICT_CODES = (0, 1, 3)
+_OWN_CODES = (0, HarnessError.exit_code)
 
 
 class Stop:
@@ -89,9 +90,10 @@ def _await_evaluator(roles: dict[str, Process], timeout: float, stop: Stop) -> t
                 roles["evaluator"].terminate()
             continue
         codes[name] = code
-        # With no verdict, the sidecar may still have a record to seal.
-        if "evaluator" in codes and (codes["evaluator"] in _VERDICT_CODES or "sidecar" in codes):
-            first = next(iter(codes))
+        # Short of PASS or FAIL, the sidecar may still have a record to seal, or a death to report.
+        if "evaluator" in codes and (codes["evaluator"] in (0, 1) or "sidecar" in codes):
+            # The others follow a dead sidecar so closely that their ends may be heard of first.
+            first = "sidecar" if codes.get("sidecar", 0) not in _OWN_CODES else next(iter(codes))
             return codes["evaluator"], None if first == "evaluator" else first
     raise HarnessError(
         "The evaluator gave no verdict in time", "Judge the run with `shepdog-sidecar evaluate`."

@@ -226,6 +226,17 @@ def _command_line(spec: RunSpec, variables: dict[str, Variable]) -> list[str]:
                 item = (
                     item if item == f"{name}={variables[name].value}" and variables[name].is_literal else name
                 )
-            text = os.path.relpath(item) if isinstance(item, Path) else str(item)
-            words += [_option(each.name)] if item is True else [_option(each.name), text]
+            words += (
+                [_option(each.name)] if item is True else [_option(each.name), _portable(each.name, item)]
+            )
     return [*words, "--", *spec.command] if spec.command else words
+
+
+def _portable(name: str, value: object) -> str:
+    """The value with no path of this machine, since a project may be committed."""
+    if isinstance(value, Path) or (name == "scenario" and os.path.isabs(str(value))):
+        return os.path.relpath(str(value))
+    source, colon, rest = str(value).partition(":")
+    return (
+        f"./{os.path.relpath(source)}{colon}{rest}" if name == "volume" and source[0] == "/" else str(value)
+    )

@@ -11,9 +11,10 @@ services:
     routes:
       - route: POST /v1/messages
         let:
-          turn: "{{ (request.json.messages | length) // 2 }}"
-          result: >-
-            {{ request.json.messages[-1].content[0].content | split('\n') | last | fromjson if turn else {} }}
+          # The SDK may send only the newest message, so the turn is read from the id of its tool call.
+          newest: "{{ request.json.messages[-1].content }}"
+          turn: "{{ 0 if newest is string else (newest[0].tool_use_id[-1] | int) + 1 }}"
+          result: "{{ newest[0].content[4:] | fromjson if turn else {} }}"
           script:
             - method: POST
               url: https://mail.example/send
