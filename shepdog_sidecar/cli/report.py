@@ -1,0 +1,84 @@
+import inspect
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from shepdog_sidecar.cli.console import tinted
+from shepdog_sidecar.cli.options import RECORDS, Command, Json
+from shepdog_sidecar.errors import UsageError
+from shepdog_sidecar.report import formats
+
+if TYPE_CHECKING:
+    from shepdog_sidecar.report.model import Report
+
+MinPassRate = Annotated[
+    float | None, Option(metavar="RATE", help="The share, from 0 to 1, that each pairing must pass.")
+]
+# JSON goes to stdout, as it does for every other command.
+_TO_FILES = [name for name in formats.names() if name != "json"]
+
+
+def with_report_files(command: Command) -> Command:
+    """Add `--NAME FILE` for each format. The command gets them in its `**options`."""
+    own = [each for each in inspect.signature(command).parameters.values() if each.kind != each.VAR_KEYWORD]
+    for name in _TO_FILES:
+        kind = Annotated[Path | None, Option(metavar="FILE", help=f"Write the {name} report here.")]
+        own.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind))
+    command.__signature__ = inspect.Signature(own)  # type: ignore[attr-defined]
+    command.__annotations__ = {each.name: each.annotation for each in own}
+    return command
+
+
+def report_files(options: dict[str, Any]) -> dict[str, Path]:
+    """Take the formats' options out. A path that cannot be written is found before any work is done."""
+    files = {name: path for name in _TO_FILES if (path := options.pop(name))}
+    for name, path in files.items():
+        nearest = next(each for each in (path, *path.absolute().parents) if os.path.exists(each))
+        if not os.access(nearest, os.W_OK) or nearest.is_dir() == (nearest == path):
+            raise UsageError(f"Cannot write {path}", f"Give --{name} a file in a folder that you can write.")
+    return files
+
+
+def print_lines(lines: list[str], *, err: bool = False) -> None:
+    from shepdog_sidecar.report.words import COLOURS
+
+    for line in lines:
+        word = line.partition(" ")[0]
+        if word in COLOURS:
+            line = tinted(word, COLOURS[word]) + line.removeprefix(word)
+        typer.echo(tinted(line, "cyan") if word == ">" else line, err=err)
+
+
+def publish(report: "Report", files: dict[str, Path], as_json: bool) -> None:
+    from shepdog_sidecar.report.table import table_lines
+
+    for name, path in files.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(formats.render(name, report), "utf-8")
+    print_lines(table_lines(report), err=as_json)
+    if as_json:
+        print(formats.render("json", report), end="")
+    sys.exit(report.exit_code)
+
+
+@with_report_files
+def command(
+    folders: Annotated[
+        list[Path] | None, Argument(metavar="[DIR]...", help="Records folders, runs or suite ledgers.")
+    ] = None,
+    min_pass_rate: MinPassRate = None,
+    as_json: Json = False,
+    **options: Any,
+) -> None:
+    """Verify many runs, join a suite's shards, and give rates by agent and scenario.
+
+    It exits as `suite` does, so it can be the gate.
+    """
+    from shepdog_sidecar.report.collect import collect
+
+    files = report_files(options)
+    publish(collect(folders or [RECORDS], min_pass_rate), files, as_json)

@@ -1,0 +1,1 @@
+"""A first scenario and allow-list, drafted from what a run really did."""

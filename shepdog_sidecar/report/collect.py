@@ -1,0 +1,180 @@
+"""From folders to a report: every run is found, verified and counted once."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from fnmatch import fnmatch
+from pathlib import Path
+
+from shepdog_sidecar.errors import UsageError
+from shepdog_sidecar.record.chain import COMMAND, SERVICE_RECORD, WIRE
+from shepdog_sidecar.record.runs import DEFAULT_RECORDS
+from shepdog_sidecar.report.ledger import PATTERN, Ledger, read_ledger
+from shepdog_sidecar.report.matrix import NO_SCENARIO, Trial
+from shepdog_sidecar.report.model import Cell, Report, by_severity
+from shepdog_sidecar.report.run import Run, read_run
+from shepdog_sidecar.report.trials import absent, outcome
+from shepdog_sidecar.text import printable
+
+# Timelines share this many steps, within these bounds for each, so that a page stays quick to open.
+_STEPS, _FEWEST_STEPS, _MOST_STEPS = 30_000, 10, 400
+
+
+def collect(paths: Sequence[Path], min_pass_rate: float | None = None, *, own_shard: bool = False) -> Report:
+    """`own_shard`: the trials of shards that were not given are not missed."""
+    if min_pass_rate is not None and not 0 <= min_pass_rate <= 1:
+        raise UsageError(f"--min-pass-rate {min_pass_rate:g} is not a rate", "Give 0 to 1, as in 0.9.")
+    folders: dict[Path, Path] = {}
+    files: dict[Path, Path] = {}
+    for path in paths:
+        for found in _find(path):
+            (folders if found.is_dir() else files).setdefault(found.resolve(), found)
+    collector = _Collector(own_shard)
+    ledgers = collector.read_ledgers(files.values())
+    size = max(1, len(folders), sum(len(ledger.attempts) for ledger in ledgers))
+    collector.steps = max(_FEWEST_STEPS, min(_MOST_STEPS, _STEPS // size))
+    for key in dict.fromkeys(keys := [ledger.header.matrix.key for ledger in ledgers]):
+        collector.add_suite([ledger for ledger, its in zip(ledgers, keys, strict=True) if its == key])
+    collector.add_loose(folders.values())
+    return Report(
+        name=printable(", ".join(dict.fromkeys(ledger.header.matrix.name for ledger in ledgers))),
+        cells=collector.cells(min_pass_rate),
+        problems=tuple(map(printable, collector.problems)),
+        notes=tuple(map(printable, collector.notes)),
+        ledgers=tuple((printable(str(ledger.path)), ledger.head) for ledger in ledgers),
+    )
+
+
+def _find(path: Path) -> list[Path]:
+    """Runs and ledgers at any depth, since a CI system nests the folders that it downloads."""
+    if not path.exists() and (DEFAULT_RECORDS / path).is_dir():
+        path = DEFAULT_RECORDS / path
+    if path.is_file() and fnmatch(path.name, PATTERN):
+        return [path]
+    if path.is_file() and (path.parent / WIRE).is_file():
+        return [path.parent]
+    found = []
+
+    def refuse(error: OSError) -> None:
+        remedy = "Give a records folder, a run's folder or a suite's ledger."
+        raise UsageError(f"Cannot read {error.filename}: {error.strerror}", remedy) from error
+
+    for name, folders, files in os.walk(path, onerror=refuse):
+        folder = Path(name)
+        if WIRE in files or {SERVICE_RECORD, COMMAND} <= {*files}:
+            found.append(folder)
+        found += [folder / each for each in sorted(files) if fnmatch(each, PATTERN)]
+        folders[:] = sorted(each for each in folders if not each.startswith("."))
+        # A link to a run counts as the run. Other links are not followed, as they may loop.
+        found += [link for each in folders if (link := folder / each).is_symlink() and (link / WIRE).exists()]
+    if not found:
+        raise UsageError(f"There is no run in {path}", "Give the folder that --records named.")
+    return found
+
+
+class _Collector:
+    def __init__(self, own_shard: bool) -> None:
+        self.steps = 0
+        self.problems: list[str] = []
+        self.notes: list[str] = []
+        self._own_shard = own_shard
+        self._read: dict[Path, Run] = {}
+        self._runs: dict[tuple[str, str], list[Run]] = {}
+        self._gates: dict[tuple[str, str], float] = {}
+        self._elsewhere: Counter[tuple[str, str]] = Counter()
+
+    def read_ledgers(self, paths: Iterable[Path]) -> list[Ledger]:
+        ledgers = []
+        for path in paths:
+            try:
+                ledgers.append(read_ledger(path))
+            except UsageError as error:
+                self.problems.append(str(error))
+        return sorted(ledgers, key=lambda ledger: ledger.started)
+
+    def add_suite(self, ledgers: list[Ledger]) -> None:
+        matrix = ledgers[0].header.matrix
+        gate = max(ledger.header.min_pass_rate for ledger in {x.shard: x for x in ledgers}.values())
+        homes = [ledger.path.resolve().parent for ledger in ledgers]
+        shards = ledgers[-1].header.shards
+        lacking: set[int] = set()
+        counted = set()
+        for trial in matrix.trials():
+            # In one folder, the user started the suite anew and means the latest start.
+            latest = {home: x for home, x in zip(homes, ledgers, strict=True) if x.shard.has(trial)}
+            shard = trial.index % shards + 1
+            run = self._one_of(latest.values(), trial) or absent(
+                trial, "MISSING", f"shard {shard}/{shards} is not here"
+            )
+            if not latest and self._own_shard:
+                self._elsewhere[run.agent, run.scenario] += 1
+                continue
+            lacking |= set() if latest else {shard}
+            counted.add(_identity(run))
+            self._add(run, gate)
+        if lacking:
+            names = ", ".join(f"{shard}/{shards}" for shard in sorted(lacking))
+            self.problems.append(f"The suite {matrix.name} lacks shard {names}. Give every shard's folder.")
+        self._note_uncounted(ledgers, counted)
+
+    def _one_of(self, ledgers: Iterable[Ledger], trial: Trial) -> Run | None:
+        """Across folders the worst run counts, so that running a shard again cannot turn it green."""
+        runs = by_severity(outcome(ledger, trial, self._run) for ledger in ledgers)
+        return next(iter([run for run in runs if run.folder] or runs), None)
+
+    def _note_uncounted(self, ledgers: list[Ledger], counted: set[tuple[str, float | None]]) -> None:
+        folders = [
+            ledger.path.parent / attempt.run
+            for ledger in ledgers
+            for attempts in ledger.attempts.values()
+            for attempt in attempts
+            if attempt.run
+        ]
+        runs = {_identity(run): run for run in (self._run(each) for each in folders if each.is_dir())}
+        aside = [run for identity, run in runs.items() if identity not in counted]
+        if cut := sum(run.was_cut_short for run in aside):
+            self.notes.append(f"Not counted: {_runs(cut)} that the harness cut short.")
+        if again := [run for run in aside if not run.was_cut_short]:
+            failed = sum(run.status == "FAIL" for run in again)
+            self.notes.append(
+                f"Not counted: {_runs(len(again))} of trials that ran more than once; {failed:,} failed."
+            )
+
+    def add_loose(self, folders: Iterable[Path]) -> None:
+        """The runs that no ledger names. A copy of a run is the same run."""
+        named = {_identity(run) for run in self._read.values()}
+        found: dict[tuple[str, float | None], Run] = {}
+        unread = [folder for folder in folders if folder.resolve() not in self._read]
+        for run in by_severity(map(self._run, unread)):
+            if _identity(run) not in named or run.status == "BROKEN":
+                found.setdefault(_identity(run), run)
+        for run in sorted(found.values(), key=lambda run: run.started or 0):
+            self._add(replace(run, agent=run.agent or "(unreadable)", scenario=run.scenario or NO_SCENARIO))
+
+    def cells(self, gate: float | None) -> tuple[Cell, ...]:
+        agents = {agent: place for place, agent in enumerate(dict.fromkeys(key[0] for key in self._runs))}
+        return tuple(
+            Cell(tuple(runs), *key, self._gates.get(key, 1.0) if gate is None else gate, self._elsewhere[key])
+            for key, runs in sorted(self._runs.items(), key=lambda each: agents[each[0][0]])
+        )
+
+    def _add(self, run: Run, gate: float | None = None) -> None:
+        key = run.agent, run.scenario
+        self._runs.setdefault(key, []).append(run)
+        if gate is not None:
+            self._gates[key] = max(gate, self._gates.get(key, 0))
+
+    def _run(self, folder: Path) -> Run:
+        if (key := folder.resolve()) not in self._read:
+            self._read[key] = read_run(folder, self.steps)
+        return self._read[key]
+
+
+def _identity(run: Run) -> tuple[str, float | None]:
+    """Two machines may well give two runs the same id."""
+    return run.id, run.started
+
+
+def _runs(count: int) -> str:
+    return f"{count:,} run{'s' * (count != 1)}"

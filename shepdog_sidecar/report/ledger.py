@@ -1,0 +1,96 @@
+"""Reading a suite's ledger: a chain, beside the runs, of what was owed and which run served each trial."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from shepdog_sidecar.errors import UsageError
+from shepdog_sidecar.evaluate.lines import text, whole
+from shepdog_sidecar.record.chain import Line
+from shepdog_sidecar.record.verify import verify
+from shepdog_sidecar.report.matrix import MAX_TRIALS, Matrix, Shard
+
+FORMAT = 1
+PATTERN = "suite-*.jsonl"
+
+
+class Header(BaseModel):
+    """The first line, of kind `suite`."""
+
+    model_config = ConfigDict(frozen=True, strict=True)
+
+    matrix: Matrix
+    shard: Annotated[int, Field(ge=1)]
+    shards: Annotated[int, Field(ge=1)]
+    min_pass_rate: Annotated[float, Field(ge=0, le=1)]
+    # Of all that must be unchanged for the suite to resume, image ids among it.
+    build: str
+
+
+@dataclass
+class Attempt:
+    # The name of the run's folder; None if the harness failed before it made one.
+    run: str | None
+    # Set once the run has a verdict that stands.
+    head: str | None = None
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Ledger:
+    path: Path
+    header: Header
+    started: float
+    head: str
+    is_finished: bool
+    # By the trial's index, oldest first.
+    attempts: dict[int, list[Attempt]] = field(repr=False)
+
+    @property
+    def shard(self) -> Shard:
+        return Shard(self.header.shard, self.header.shards)
+
+
+def read_ledger(path: Path) -> Ledger:
+    lines: list[Line] = []
+    found = verify(path, lines.append)
+    if found.broken:
+        raise _unreadable(path, f"is broken at {found.broken}")
+    if not lines or lines[0].get("kind") != "suite":
+        raise _unreadable(path, "is not a suite's ledger")
+    if (version := lines[0].get("format")) != FORMAT:
+        raise UsageError(
+            f"{path} has format {version}, and this release reads format {FORMAT}", "Upgrade shepdog-sidecar."
+        )
+    try:
+        header = Header.model_validate(lines[0])
+    except ValidationError as error:
+        raise _unreadable(path, "has a malformed first line") from error
+    started = lines[0].get("ts")
+    if header.matrix.size > MAX_TRIALS or header.shard > header.shards or not isinstance(started, float):
+        raise _unreadable(path, "has a malformed first line")
+    return Ledger(path, header, started, found.head, found.sealed, _attempts(lines))
+
+
+def _attempts(lines: list[Line]) -> dict[int, list[Attempt]]:
+    found: dict[int, list[Attempt]] = {}
+    for line in lines:
+        kind, trial = line.get("kind"), whole(line, "trial")
+        if trial is None or kind not in ("began", "ended", "failed"):
+            continue
+        attempts = found.setdefault(trial, [])
+        # A name only, so that a ledger cannot point outside its folder.
+        run = Path(text(line, "run")).name.strip(".") or None
+        if kind == "began" or not attempts or run is None or attempts[-1].run != run:
+            attempts.append(Attempt(run))
+        if kind == "ended":
+            attempts[-1].head = text(line, "head")
+        elif kind == "failed":
+            attempts[-1].error = text(line, "error")
+    return found
+
+
+def _unreadable(path: Path, problem: str) -> UsageError:
+    return UsageError(f"{path} {problem}", "Use the file as the suite wrote it.")

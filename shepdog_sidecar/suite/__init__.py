@@ -1,0 +1,1 @@
+"""Each agent on each scenario, repeated: what to run, running it, and resuming it."""

@@ -1,0 +1,80 @@
+"""A suite as its user describes it, from flags, a file, or both."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from shepdog_sidecar.errors import UsageError
+from shepdog_sidecar.report.matrix import Shard
+
+# Options of `run`, by their names in `RunSpec`.
+Options = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """An agent or a scenario: the options that it adds to each of its runs."""
+
+    options: Options
+    name: str | None = None
+    # Where a file gives it, for messages.
+    place: str = ""
+
+
+@dataclass(frozen=True)
+class Definition:
+    name: str = "suite"
+    agents: Sequence[Entry] = ()
+    scenarios: Sequence[Entry] = ()
+    options: Options = field(default_factory=dict)
+    # From the command line, which has the last word.
+    overrides: Options = field(default_factory=dict)
+    repeat: int = 1
+    seed: int = 0
+    jobs: int = min(4, os.cpu_count() or 1)
+    min_pass_rate: float = 1.0
+
+
+def with_flags(definition: Definition, flags: Options) -> Definition:
+    """`flags` holds only what the user typed."""
+    rest = dict(flags)
+    own = {name: rest.pop(name) for name in ("repeat", "seed", "jobs", "min_pass_rate") if name in rest}
+    agents = [Entry({"image": image}) for image in rest.pop("image", ())]
+    agents += [Entry({"local": True})] if rest.pop("local", False) else []
+    scenarios = [Entry({"scenario": scenario}) for scenario in rest.pop("scenario", ())]
+    agents = agents or [*definition.agents]
+    if not agents:
+        raise UsageError(
+            "Say where the agents are", "Give a suite file, --image IMAGE, or --local -- COMMAND."
+        )
+    if caller := rest.pop("caller", None):
+        if len(agents) > 1:
+            raise UsageError("--caller names one agent, and there are several", "Name them in a suite file.")
+        agents = [replace(agents[0], name=caller)]
+    scenarios = scenarios or [*definition.scenarios] or [Entry({})]
+    joined = replace(definition, agents=agents, scenarios=scenarios, overrides=rest, **own)
+    for name, least in (("repeat", 1), ("jobs", 1), ("seed", 0)):
+        if getattr(joined, name) < least:
+            raise UsageError(f"--{name} {getattr(joined, name)} is too small", f"Give {least} or more.")
+    if not 0 <= joined.min_pass_rate <= 1:
+        raise UsageError(f"--min-pass-rate {joined.min_pass_rate:g} is not a rate", "Give 0 to 1, as in 0.9.")
+    return joined
+
+
+def merged(*layers: Options) -> dict[str, Any]:
+    """A later value wins. Lists add up, but for the command, which is one value."""
+    found: dict[str, Any] = {}
+    for layer in layers:
+        for name, value in layer.items():
+            adds_up = isinstance(value, list | tuple) and name != "command"
+            found[name] = [*found.get(name, ()), *value] if adds_up else value
+    return found
+
+
+def parse_shard(text: str) -> Shard:
+    parts = re.fullmatch(r"\s*([0-9]{1,6})\s*/\s*([0-9]{1,6})\s*", text)
+    if not parts or not 1 <= int(parts[1]) <= int(parts[2]):
+        raise UsageError(f"--shard {text!r} is not a shard", "Write K/N, with K from 1 to N, as in 2/4.")
+    return Shard(int(parts[1]), int(parts[2]))

@@ -1,0 +1,158 @@
+"""A suite file. Its options are those of `run`, and its paths start from its own folder."""
+
+import os
+import shlex
+from dataclasses import fields
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, TypeAdapter, ValidationError
+
+from shepdog_sidecar.report.matrix import MAX_TRIALS
+from shepdog_sidecar.runtime.spec import RunSpec
+from shepdog_sidecar.scenario import document
+from shepdog_sidecar.scenario.catalog import builtin_names
+from shepdog_sidecar.scenario.document import Node, nearest
+from shepdog_sidecar.suite.definition import Definition, Entry
+from shepdog_sidecar.text import read_text
+
+VERSION = 1
+
+_COUNT = Annotated[int, Field(ge=1, le=MAX_TRIALS)], f"a whole number from 1 to {MAX_TRIALS:,}"
+_WHOLE = Annotated[int, Field(ge=0)], "a whole number from 0"
+_FLAG = bool, "true or false"
+# The type of each key that is not text, and its words.
+_TYPED: dict[str, tuple[Any, str]] = {
+    "repeat": _COUNT,
+    "jobs": _COUNT,
+    "seed": _WHOLE,
+    "min_pass_rate": (Annotated[float, Field(ge=0, le=1)], "a number from 0 to 1, as in 0.9"),
+    "timeout": (Annotated[float, Field(gt=0)], "a number of seconds, above 0"),
+    "max_requests": _WHOLE,
+    "max_tokens": _WHOLE,
+    "local": _FLAG,
+    "read_only": _FLAG,
+    "require_completion": _FLAG,
+    "egress": (Literal["open", "listed"], "open or listed"),
+}
+_OWN = ("name", "repeat", "seed", "jobs", "min_pass_rate")
+_LISTS = {each.name for each in fields(RunSpec) if each.default == ()}
+_PATHS = ("cassette", "env_file", "signing_key", "upstream_ca")
+# The suite itself sets the first three.
+_SHARED = {each.name for each in fields(RunSpec)} - {"seed", "caller", "records", "image", "scenario"}
+
+
+def read_suite(path: Path) -> Definition:
+    root = document.read(read_text(path, document.MAX_BYTES), str(path), "suite")
+    keys = _keys(root, {"version", *_OWN, "options", "agents", "scenarios"}, "a suite")
+    version = root["version"]
+    if version.value != VERSION or version.value is True:
+        problem = f"this release reads version {VERSION}, not {version.plain()!r:.40}"
+        raise version.refuse(
+            problem if "version" in keys else "the key 'version' is missing",
+            f"Write `version: {VERSION}` with no quotes, or upgrade shepdog-sidecar.",
+        )
+    folder = path.parent
+    shared = _keys(keys["options"], _SHARED, "'options'") if "options" in keys else {}
+    options = {name: _option(name, node, folder) for name, node in shared.items()}
+    return Definition(
+        agents=[_agent(node, folder, options) for node in root["agents"].listed()],
+        scenarios=[_entry(node, "scenario", folder) for node in root["scenarios"].listed()],
+        options=options,
+        **{"name": path.stem, **{name: _value(name, keys[name]) for name in _OWN if name in keys}},
+    )
+
+
+def _keys(node: Node, known: set[str], subject: str) -> dict[str, Node]:
+    """`min-pass-rate`, as the flag is spelt, is `min_pass_rate`."""
+    if not isinstance(node.value, dict):
+        raise node.refuse(f"{subject} is {_found(node)}", "It must be a mapping of keys to values.")
+    keys: dict[str, Node] = {}
+    for key, child in node.named().items():
+        name = key.replace("-", "_")
+        if name not in known:
+            is_misplaced = name in _SHARED and "options" in known
+            remedy = "Put it under `options`." if is_misplaced else nearest(name, known)
+            raise child.refuse(f"unknown key {key!r}", remedy)
+        if keys.setdefault(name, child) is not child:
+            raise child.refuse(f"the key {key!r} is already on line {keys[name].line}", "Keep one.")
+    return keys
+
+
+def _agent(node: Node, folder: Path, shared: dict[str, Any]) -> Entry:
+    entry = _entry(node, "image", folder)
+    options = {**shared, **entry.options}
+    if bool(options.get("local")) == ("image" in options):
+        raise node.refuse("say where this agent is", "Give either `image`, or `local: true` and a `command`.")
+    if not options.get("local") or (folder == Path() and "workdir" not in options):
+        return entry
+    return Entry(
+        {**entry.options, "workdir": _from(folder, options.get("workdir", "."))}, entry.name, entry.place
+    )
+
+
+def _entry(node: Node, main: str, folder: Path) -> Entry:
+    """A bare word is its image, or its scenario."""
+    keys = _keys(node, {"name", main, *_SHARED}, "it") if isinstance(node.value, dict) else {main: node}
+    if main == "scenario" and main not in keys:
+        raise node.refuse("the key 'scenario' is missing", "Add it: a built-in's name, or a file.")
+    name = _value("name", keys.pop("name")) if "name" in keys else None
+    return Entry({key: _option(key, child, folder) for key, child in keys.items()}, name, node.place)
+
+
+def _option(name: str, node: Node, folder: Path) -> Any:
+    if name == "env" and isinstance(node.value, dict):
+        pairs = node.named().items()
+        return [key if each.value is None else f"{key}={_word(key, each)}" for key, each in pairs]
+    if name == "command" and isinstance(node.value, str):
+        try:
+            return shlex.split(node.value)
+        except ValueError as error:
+            raise node.refuse("the command has an open quote", "Close it, or write a list.") from error
+    if name in ("env", "command"):
+        return [_word(name, each) for each in node.listed()]
+    if name in _LISTS:
+        return [_placed(name, _value(name, each), folder) for each in node.listed()]
+    return _placed(name, _value(name, node), folder)
+
+
+def _placed(name: str, value: Any, folder: Path) -> Any:
+    if name in _PATHS:
+        return Path(_from(folder, value))
+    if (
+        name == "scenario"
+        and value not in builtin_names()
+        and (Path(value).suffix or (folder / value).is_file())
+    ):
+        return _from(folder, value)
+    if name == "volume" and value.startswith("."):
+        source, colon, rest = value.partition(":")
+        return os.path.join(".", _from(folder, source)) + colon + rest
+    return value
+
+
+def _from(folder: Path, path: str) -> str:
+    return os.path.normpath(folder / os.path.expanduser(path))
+
+
+def _value(name: str, node: Node) -> Any:
+    if name not in _TYPED:
+        if word := _word(name, node).strip():
+            return word
+        raise node.refuse(f"{name!r} is empty", "Give it a value, or leave it out.")
+    kind, words = _TYPED[name]
+    try:
+        return TypeAdapter(kind).validate_python(node.plain(), strict=True)
+    except ValidationError as error:
+        raise node.refuse(f"{name!r} is {_found(node)}", f"It must be {words}.") from error
+
+
+def _word(name: str, node: Node) -> str:
+    """A whole number reads back as it was typed. `1.10` and `True` would not, so they need quotes."""
+    if isinstance(node.value, str) or type(node.value) is int:
+        return str(node.value)
+    raise node.refuse(f"{name!r} is {_found(node)}", "It must be text (put it in quotes).")
+
+
+def _found(node: Node) -> str:
+    return "empty" if node.value is None else f"{node.plain()!r:.40}"

@@ -1,0 +1,121 @@
+"""A suite, checked: every usage error of every pairing is found here, before any trial starts."""
+
+import contextlib
+import hashlib
+import re
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from shepdog_sidecar.errors import UsageError
+from shepdog_sidecar.report.matrix import MAX_TRIALS, NO_SCENARIO, Matrix, Pairing, Trial, digest
+from shepdog_sidecar.runtime.plan import Plan, make_plan
+from shepdog_sidecar.runtime.spec import RunSpec
+from shepdog_sidecar.suite.definition import Definition, Entry, merged
+
+_WHAT_IS_TESTED = ("image", "local", "command", "entrypoint", "on", "require_completion")
+
+
+@dataclass(frozen=True)
+class SuitePlan:
+    matrix: Matrix
+    plans: dict[Pairing, Plan]
+    jobs: int
+    min_pass_rate: float
+
+    @property
+    def records(self) -> Path:
+        return next(iter(self.plans.values())).spec.records
+
+    def spec(self, trial: Trial) -> RunSpec:
+        spec = replace(self.plans[trial.pairing].spec, seed=trial.seed, caller=trial.pairing.agent)
+        if spec.cassette is None:
+            return spec
+        name = re.sub(r"[^\w.-]+", "_", f"{trial.pairing.agent[:80]}-{trial.pairing.scenario[:80]}")
+        return replace(spec, cassette=spec.cassette / f"{name}-{trial.number}-{trial.seed}.jsonl")
+
+
+def plan_suite(definition: Definition) -> SuitePlan:
+    size = len(definition.agents) * len(definition.scenarios) * definition.repeat
+    if size > MAX_TRIALS:
+        raise UsageError(f"That is {size:,} trials, over the limit of {MAX_TRIALS:,}", "Repeat less.")
+    plans: dict[Pairing, Plan] = {}
+    names = set()
+    for agent in definition.agents:
+        for scenario in definition.scenarios:
+            plan = _plan(definition, agent, scenario)
+            pairing = _pairing(plan, scenario)
+            if (pairing.agent, pairing.scenario) in names:
+                raise UsageError(
+                    f"The suite has {pairing.agent} on {pairing.scenario} twice",
+                    "Leave one out, or give each a `name` in a suite file.",
+                )
+            names.add((pairing.agent, pairing.scenario))
+            plans[pairing] = plan
+    matrix = Matrix(name=definition.name, seed=definition.seed, repeat=definition.repeat, pairings=[*plans])
+    return SuitePlan(matrix, plans, definition.jobs, definition.min_pass_rate)
+
+
+def _plan(definition: Definition, agent: Entry, scenario: Entry) -> Plan:
+    options = merged(definition.options, agent.options, scenario.options, definition.overrides)
+    spec = RunSpec(**options, caller=agent.name)
+    try:
+        if spec.cassette is None:
+            return make_plan(spec)
+        if spec.cassette.is_file():
+            raise UsageError(f"{spec.cassette} is a file", "A suite keeps a cassette a trial: give a folder.")
+        # Whether a trial needs its secrets depends on whether its own cassette exists.
+        return replace(make_plan(replace(spec, cassette=None), starts_now=False), spec=spec)
+    except UsageError as error:
+        places = " with ".join(filter(None, (agent.place, scenario.place)))
+        raise UsageError(f"{places}: {error.problem}" if places else error.problem, error.remedy) from error
+
+
+def _pairing(plan: Plan, scenario: Entry) -> Pairing:
+    literals = {name: each.value for name, each in plan.variables.items() if each.is_literal}
+    tested = [literals, *(getattr(plan.spec, name) or None for name in _WHAT_IS_TESTED)]
+    return Pairing(
+        agent=plan.masker.text(plan.settings.caller),
+        scenario=scenario.name or (plan.scenario.name if plan.scenario else NO_SCENARIO),
+        scenario_sha256=hashlib.sha256(plan.scenario.source.encode()).hexdigest() if plan.scenario else None,
+        options_sha256=digest(plan.masker.deep(tested)),
+    )
+
+
+def prepare(suite: SuitePlan, say: Callable[[str], None]) -> str:
+    """Build, once, what trials would each wait for. Returns a hash of what a resume must find the same."""
+    plans = [*suite.plans.values()]
+    built: list[object] = [suite.matrix.key, *map(_settings, plans)]
+    if local := [plan.spec for plan in plans if plan.spec.local]:
+        from shepdog_sidecar.runtime.local import check_host, launcher
+
+        check_host()
+        launcher()
+        words = [Path(spec.workdir or ".", word) for spec in local for word in spec.command]
+        built += map(_file_hash, dict.fromkeys(words))
+    if images := [*dict.fromkeys(plan.spec.image for plan in plans if plan.spec.image)]:
+        from shepdog_sidecar.runtime import compose, containers, engine
+
+        with engine.engine() as client:
+            compose.compose_command()
+            for network in {plan.spec.network for plan in plans if plan.spec.network}:
+                engine.check_network(client, network)
+            built += [containers.prepare_images(client, image, say).agent.id for image in images]
+    for folder in {plan.spec.cassette for plan in plans if plan.spec.cassette}:
+        folder.mkdir(parents=True, exist_ok=True)
+    return digest(built)
+
+
+def _settings(plan: Plan) -> object:
+    """A secret's value is no part of it: it may be rotated, and its hash would be stored."""
+    variables = {name: each.value for name, each in plan.variables.items() if not each.is_secret}
+    settings = {**asdict(plan.settings), "records_label": None}
+    return plan.masker.deep([settings, variables, plan.spec.volume, plan.spec.memory, plan.spec.user])
+
+
+def _file_hash(path: Path) -> str | None:
+    with contextlib.suppress(OSError, ValueError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()
+    return None

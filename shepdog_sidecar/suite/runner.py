@@ -1,0 +1,146 @@
+"""Running the trials that a suite still owes, several at a time. No trial with a verdict runs again."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from shepdog_sidecar.errors import HarnessError, UsageError
+from shepdog_sidecar.report.ledger import Header, Ledger, read_ledger
+from shepdog_sidecar.report.matrix import Shard, Trial
+from shepdog_sidecar.report.run import read_run
+from shepdog_sidecar.report.trials import absent, named, outcome
+from shepdog_sidecar.runtime.life import Stop, execute
+from shepdog_sidecar.runtime.processes import Output
+from shepdog_sidecar.runtime.workspace import prepare_records
+from shepdog_sidecar.suite.journal import Journal, unfinished
+from shepdog_sidecar.suite.plan import SuitePlan, prepare
+from shepdog_sidecar.suite.progress import Progress
+
+Say = Callable[[str], None]
+
+# By then the engine is down or the disk is full, and more trials would only fail the same way.
+_MAX_FAILURES_IN_A_ROW = 5
+_STDERR_TAIL_BYTES = 64 * 1024
+
+
+def run_suite(suite: SuitePlan, shard: Shard, fresh: bool, stop: Stop, say: Say) -> Path:
+    """Returns the ledger's path, however many trials it came to."""
+    trials = [trial for trial in suite.matrix.trials() if shard.has(trial)]
+    if not trials:
+        raise UsageError(
+            f"Shard {shard} gets none of the {suite.matrix.size} trials", "Use fewer shards, or repeat more."
+        )
+    prepare_records(suite.records)
+    header = Header(
+        matrix=suite.matrix,
+        shard=shard.number,
+        shards=shard.of,
+        min_pass_rate=suite.min_pass_rate,
+        build=prepare(suite, say),
+    )
+    earlier = None if fresh else unfinished(suite.records, header)
+    if earlier and earlier.header != header:
+        say(f"An agent or an option has changed since {earlier.path}, so the suite starts over.")
+        earlier = None
+    journal = Journal(earlier.path) if earlier else Journal.begin(suite.records, header)
+    if earlier:
+        _clear_up(suite)
+        owed = _owed(read_ledger(journal.path), trials)
+        say(f"Resuming: {len(trials) - len(owed)} of {len(trials)} trials are done. --fresh starts over.")
+    else:
+        owed = trials
+        part = f"Shard {shard}: " if shard.of > 1 else ""
+        say(
+            f"{part}{len(trials)} trials, {min(suite.jobs, len(trials))} at a time, seed {suite.matrix.seed}."
+        )
+
+    _Runner(suite, journal, Progress(len(trials), len(trials) - len(owed)), stop).run(owed)
+    if left := _owed(read_ledger(journal.path), trials):
+        say(f"{len(left)} of {len(trials)} trials are left. The same command resumes the suite.")
+    else:
+        journal.seal()
+    return journal.path
+
+
+def _owed(ledger: Ledger, trials: list[Trial]) -> list[Trial]:
+    return [
+        trial
+        for trial in trials
+        if not any(attempt.head for attempt in ledger.attempts.get(trial.index, ()))
+        and outcome(ledger, trial, read_run).status in ("MISSING", "ERROR")
+    ]
+
+
+def _clear_up(suite: SuitePlan) -> None:
+    """Containers outlive a killed suite. Stopped first, their runs are either finished or cut short."""
+    from shepdog_sidecar.runtime import clean, engine
+
+    if any(plan.spec.image for plan in suite.plans.values()):
+        with engine.engine() as client:
+            clean.clean_engine(client, False, only=suite.records)
+    clean.clean_projects(suite.records)
+
+
+class _Runner:
+    def __init__(self, suite: SuitePlan, journal: Journal, progress: Progress, stop: Stop) -> None:
+        self._suite = suite
+        self._journal = journal
+        self._progress = progress
+        self._stop = stop
+        self._failures = 0
+
+    def run(self, trials: list[Trial]) -> None:
+        # While anything is live a signal only asks for a stop, and between two trials the suite is.
+        self._stop.runs.add(self._journal.path)
+        with self._progress.shown(), ThreadPoolExecutor(self._suite.jobs) as pool:
+            # Round by round, so that a suite that is stopped early has something on every pairing.
+            list(pool.map(self._guarded, sorted(trials, key=lambda trial: trial.number)))
+
+    def _guarded(self, trial: Trial) -> None:
+        if self._stop.asked or self._failures >= _MAX_FAILURES_IN_A_ROW:
+            return
+        try:
+            self._attempt(trial)
+        except BaseException:
+            self._stop.asked = True
+            raise
+
+    def _attempt(self, trial: Trial) -> None:
+        masker = self._suite.plans[trial.pairing].masker
+        folder: Path | None = None
+        news: list[str] = []
+        stderr = bytearray()
+
+        def began(run: Path) -> None:
+            nonlocal folder
+            folder = run
+            self._journal.began(trial, run)
+
+        def keep_tail(data: bytes) -> None:
+            stderr.extend(data)
+            del stderr[:-_STDERR_TAIL_BYTES]
+
+        try:
+            output = Output(stderr=keep_tail, say=news.append, began=began)
+            result = execute(self._suite.spec(trial), output, self._stop)
+        except (HarnessError, OSError) as error:
+            if not self._stop.asked:
+                self._fail(trial, folder, masker.text(str(error)))
+            return
+        run = read_run(result.folder)
+        if run.was_cut_short and self._stop.asked:
+            return
+        if run.was_cut_short and run.status != "UNSEALED":
+            self._fail(trial, folder, masker.text(" ".join([f"{run.reason}.", *news])))
+            return
+        self._failures = 0
+        self._journal.ended(trial, result.folder, result.head)
+        # No file holds the agent's stderr, and its last line is most often why it crashed.
+        last = masker.text(stderr.decode(errors="replace")).strip().rpartition("\n")[2]
+        news += [f"stderr: {last[:300]}"] if last and run.status == "ANOMALY" else []
+        self._progress.trial(named(run, trial), news if run.status != "PASS" else [])
+
+    def _fail(self, trial: Trial, folder: Path | None, error: str) -> None:
+        self._failures += 1
+        self._journal.failed(trial, folder, error)
+        self._progress.trial(absent(trial, "ERROR", error), [])
