@@ -45,8 +45,9 @@ def _docker(image: str | None, say: Callable[[str], None], stop: Stop) -> Iterat
         # The engine's own version: the client's may be years newer.
         yield Check("ok", "Docker engine", client.version()["Version"])
         version = compose.version()
-        if tuple(map(int, re.findall(r"[0-9]+", version)[:2])) < _OLDEST_COMPOSE:
-            raise HarnessError(f"Compose {version or 'here'} is too old", "Install 1.29 or later.")
+        # A build from source calls itself "dev", and the trial below is the real test.
+        if () < tuple(map(int, re.findall(r"[0-9]+", version)[:2])) < _OLDEST_COMPOSE:
+            raise HarnessError(f"Compose {version} is too old", "Install 1.29 or later.")
         yield Check("ok", "Compose", version)
         sidecar = images.sidecar_image(client, say)
         yield Check("ok", "sidecar image", sidecar)
