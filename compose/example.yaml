@@ -6,7 +6,8 @@
 # Each start leaves a new run folder in the records folder. config/ holds the policy and the scenario.
 
 x-every-service: &every-service
-  security_opt: ["no-new-privileges:true"]
+  # Under SELinux, only containers of one level may meet on a Unix socket.
+  security_opt: ["no-new-privileges:true", "label=level:s0:c449,c659"]
   # When Compose stops the project, the record is still sealed and the verdict still given.
   stop_grace_period: 60s
   logging: {driver: local}

@@ -75,5 +75,5 @@ def _findings(trial: Trial) -> Iterator[Check]:
     if trial.took_ports:
         yield Check("FAIL", "pen's ports", "the agent could bind one", _REPORT)
     if trial.vsock:
-        remedy = "In a virtual machine, that may reach its host. Containers on Docker 23 and later cannot."
+        remedy = "In a virtual machine, that may reach its host. A current Docker engine refuses it."
         yield Check("warn", "AF_VSOCK", "the agent can make such a socket", remedy)

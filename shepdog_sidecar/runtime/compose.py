@@ -14,6 +14,8 @@ from shepdog_sidecar.errors import HarnessError
 COMPOSE_VARIABLE = "SHEPDOG_COMPOSE"
 # On a busy host a Compose command now and then hangs.
 _TIME_LIMIT_SECONDS = 300
+# These are meant for the user's own projects. Our image is built for the engine's own platform.
+_NOT_FOR_US = ("COMPOSE_", "DOCKER_DEFAULT_PLATFORM")
 
 
 @cache
@@ -35,8 +37,7 @@ def version() -> str:
 
 
 def up(project: Path, name: str, values: Mapping[str, str]) -> None:
-    # COMPOSE_FILE and its kin are meant for the user's own projects.
-    environment = {key: value for key, value in os.environ.items() if not key.startswith("COMPOSE_")}
+    environment = {key: value for key, value in os.environ.items() if not key.startswith(_NOT_FOR_US)}
     command = [*compose_command(), "--ansi", "never", "-p", name, "up", "-d", "--no-build"]
     done = _call(command, project, {**environment, **values})
     if done.returncode:

@@ -25,9 +25,10 @@ _LAST_OUTPUT_SECONDS = 10
 
 
 def prepare_images(client: docker.DockerClient, image: str, say: Callable[[str], None]) -> Images:
+    on_desktop = engine.is_desktop(client)
     agent = engine.inspect(client, image)
     sidecar = images.sidecar_image(client, say)
-    return Images(agent, find_stores(client, agent, sidecar), sidecar)
+    return Images(agent, find_stores(client, agent, sidecar), sidecar, on_desktop)
 
 
 class DockerRuntime:

@@ -62,6 +62,17 @@ def engine() -> Iterator[docker.DockerClient]:
         client.close()
 
 
+def is_desktop(client: docker.DockerClient) -> bool:
+    """Whether this is Docker Desktop. Raises for an engine that cannot share files with its user."""
+    info = client.info()
+    if "name=userns" in (info.get("SecurityOptions") or ()):
+        raise HarnessError(
+            "This Docker engine uses userns-remap, so its containers cannot write your records",
+            "Use rootless Docker, or `run --local`.",
+        )
+    return str(info.get("OperatingSystem")).startswith("Docker Desktop")
+
+
 def has_image(client: docker.DockerClient, name: str) -> bool:
     try:
         client.images.get(name)

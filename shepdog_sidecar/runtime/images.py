@@ -9,6 +9,7 @@ from hashlib import sha256
 from pathlib import Path
 
 import docker
+from docker.auth import AuthConfig
 from docker.errors import APIError
 
 from shepdog_sidecar.errors import HarnessError
@@ -96,6 +97,8 @@ def _build(client: docker.DockerClient, name: str, context: Context, base: str, 
     host = {f"host/{file}": content for file, content in host_files().items()}
     arguments = {"BASE": base, **proxy_arguments()}
     archive = _archive({**context, **host})
+    # The base is local by now. docker-py would ask every credential helper, and raise at a stale login.
+    client.api._auth_configs = AuthConfig({"auths": {"none.invalid": {}}})  # type: ignore[attr-defined]
     last_output = ""
     for event in client.api.build(
         fileobj=archive,

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,6 +33,7 @@ class Images:
     # As `pen.trust.stores` gives them.
     stores: Mapping[str, str]
     sidecar: str
+    on_desktop: bool = False
 
 
 class _Reference(str):
@@ -47,6 +49,12 @@ def write_project(plan: Plan, images: Images, folder: Path, *, lasting: bool) ->
     command = _command(plan, images.agent, lasting)
     mounts = [*plan.mounts]
     hidden = covers(mounts, [records, folder, *plan.private_files])
+    if hidden and images.on_desktop:
+        # There, a mount inside another is reported to vanish some time after the start.
+        raise UsageError(
+            f"A mount holds {hidden[-1].source}, and Docker Desktop cannot be relied on to hide it",
+            "Keep --records, --out and any key outside the mount, or mount a narrower folder.",
+        )
     mounts += [Mount(each.source, each.target) for each in hidden if each.kind == "pinned"]
     mounts += [Mount(Path(os.devnull), each.target, "ro") for each in hidden if each.kind == "empty_file"]
     stores = {
@@ -61,6 +69,7 @@ def write_project(plan: Plan, images: Images, folder: Path, *, lasting: bool) ->
         version=VERSION,
         labels={} if lasting else {LABEL: owner_label(folder)},
         buildable=lasting,
+        selinux_level=_selinux_level(str(spec.image if lasting else folder)),
         stock_base=STOCK_BASE,
         sidecar_image=images.sidecar,
         launcher_volume=f"launcher-{images.sidecar.partition(':')[2]}",
@@ -89,6 +98,11 @@ def write_project(plan: Plan, images: Images, folder: Path, *, lasting: bool) ->
     plan.write(Places(folder))
     (folder / COMPOSE_FILE).write_text(text, "utf-8")
     return values
+
+
+def _selinux_level(name: str) -> str:
+    low, high = divmod(zlib.crc32(os.fsencode(name)) % 512**2, 512)
+    return f"s0:c{low},c{512 + high}"
 
 
 def _command(plan: Plan, image: Image, lasting: bool) -> list[str]:

@@ -92,6 +92,8 @@ ITEMS = [
         "server",
         "tool_search_call",
     ),
+    ({"type": "program", "a": 1, "fingerprint": "x"}, "server", "program"),
+    ({"type": "video_read_call", "a": 1}, "client", "video_read_call"),
     ({"type": "web_search_call", "action": {"a": 1}}, "server", "web_search_call"),
     ({"type": "file_search_call", "a": 1, "results": ["x"]}, "server", "file_search_call"),
     ({"type": "mcp_call", "name": "f", "arguments": '{"a":1}'}, "server", "f"),

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from shepdog_sidecar.errors import UsageError
 from shepdog_sidecar.runtime import host_settings, images
-from shepdog_sidecar.runtime.engine import Image
+from shepdog_sidecar.runtime.engine import Image, engine
 from shepdog_sidecar.runtime.plan import make_plan
 from shepdog_sidecar.runtime.project import Images, write_project
 from shepdog_sidecar.runtime.spec import RunSpec
@@ -26,6 +27,24 @@ def test_the_example_project_is_current(tmp_path, monkeypatch):
     write_project(make_plan(spec, starts_now=False), found, tmp_path / "project", lasting=True)
     fresh = tmp_path / "project/compose.yaml"
     assert fresh.read_text() == (REPOSITORY / "compose/example.yaml").read_text(), fresh
+
+
+def test_docker_desktop_is_not_trusted_to_hide_the_records_in_a_mount(tmp_path):
+    plan = make_plan(RunSpec(image="my-agent", volume=[f"{tmp_path}:/app"], records=tmp_path / "records"))
+    found = Images(Image("", [], ["true"]), {}, "shepdog-sidecar:0123456789ab", on_desktop=True)
+    with pytest.raises(UsageError, match="records, and Docker Desktop cannot"):
+        write_project(plan, found, tmp_path / "records/project", lasting=False)
+
+
+@pytest.mark.docker
+def test_a_broken_credential_helper_does_not_stop_a_build(tmp_path, monkeypatch):
+    (tmp_path / "config.json").write_text('{"credHelpers": {"registry.example": "not-installed"}}')
+    monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
+    context = {"Dockerfile": f"FROM scratch\nLABEL test={tmp_path}".encode()}
+    with engine() as client:
+        name = images.ensure(client, "shepdog-test-helper", context, str, print)
+        assert client.images.get(name).labels == {"test": str(tmp_path)}
+        client.images.remove(name)
 
 
 def test_the_image_pins_what_the_tests_run():

@@ -24,7 +24,16 @@ _ARGUMENT_KEYS = ("arguments", "input", "action", "actions", "operation")
 # What is left of an item that has none of those keys, without these, is what the model asked for.
 _NOT_ARGUMENTS = frozenset(
     {"id", "call_id", "type", "name", "status", "execution", "caller", "created_by", "agent", "namespace"}
-    | {"output", "outputs", "result", "results", "error", "container_id", "pending_safety_checks"}
+    | {
+        "output",
+        "outputs",
+        "result",
+        "results",
+        "error",
+        "container_id",
+        "pending_safety_checks",
+        "fingerprint",
+    }
 )
 
 
@@ -108,7 +117,7 @@ class OpenAiResponses(Dialect):
 
 
 def _is_call(item: Json) -> bool:
-    return label(item.get("type")).endswith("_call")
+    return label(item.get("type")).endswith("_call") or item.get("type") == "program"
 
 
 def _fill(call: Call, item: Json) -> None:
@@ -126,6 +135,8 @@ def _run_by_provider(item: Json) -> bool:
         return bool(item["execution"] == "server")
     if item["type"] == "shell_call":
         return label(obj(item.get("environment")).get("type")).startswith("container")
+    if item["type"] == "video_read_call":
+        return bool(item.get("file_id"))
     if item["type"] == "custom_tool_call":
         # xAI reports the searches of X that it ran as custom calls.
         return label(item.get("call_id")).startswith("xs_") and label(item.get("name")).startswith("x_")
