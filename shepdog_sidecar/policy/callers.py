@@ -16,7 +16,8 @@ _SHAPE = "Write one `name: token` a line."
 def read_callers(path: Path) -> dict[str, str]:
     try:
         # As nodes, a token such as 0123 or `no` stays as it was typed, and an alias expands nothing.
-        root = yaml.compose(read_text(path, _MAX_FILE_BYTES), yaml.BaseLoader)
+        # PyYAML refuses the tabs that JSON may be indented with.
+        root = yaml.compose(read_text(path, _MAX_FILE_BYTES).replace("\t", " "), yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
         # The parser's own message would quote the line, token and all.
         mark = getattr(error, "problem_mark", None)
@@ -43,7 +44,8 @@ def listening_address(text: str, tokens: Mapping[str, str] | None) -> tuple[str,
     if not port.isdecimal() or len(port) > 5 or int(port) > 65535:
         raise UsageError(f"--listen {text!r} is not HOST:PORT", "Write it as in 127.0.0.1:8080")
     host = normal_host(host) or "127.0.0.1"
-    if tokens is None and not is_loopback(host):
+    # A resolver may send a name under `.localhost` anywhere.
+    if tokens is None and (not is_loopback(host) or host.endswith(".localhost")):
         raise UsageError(
             f"Anyone who can reach {host} could use the proxy and its secrets",
             "Give each caller a token with --callers FILE, or listen on 127.0.0.1.",

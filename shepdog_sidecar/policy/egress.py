@@ -12,7 +12,9 @@ from shepdog_sidecar.settings import PolicySettings
 
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 # Clouds serve credentials at link-local addresses, and at these.
-_METADATA = frozenset(map(ipaddress.ip_address, ("fd00:ec2::254", "100.100.100.200", "168.63.129.16")))
+_METADATA_V4 = ("100.100.100.200", "168.63.129.16", "192.0.0.192")
+_METADATA_V6 = ("fd00:ec2::254", "fd00:ec2::23", "fd20:ce::254")
+_METADATA = frozenset(map(ipaddress.ip_address, _METADATA_V4 + _METADATA_V6))
 
 
 @dataclass(frozen=True)
@@ -118,7 +120,7 @@ def _allows(rules: Sequence[Rule], target: Target) -> bool:
 @lru_cache(maxsize=4096)
 def _classify(text: str) -> tuple[str, str]:
     """An address's kind, and its one spelling."""
-    address = as_address(text.partition("%")[0])
+    address = as_address(text)
     if address is None:
         raise ValueError("not an address")
     inner = _embedded(address)

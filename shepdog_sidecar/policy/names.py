@@ -9,18 +9,27 @@ from urllib.parse import unquote
 
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 
+# DNS allows 253 characters. The rest is for those that IDNA drops.
+_LONGEST_NAME = 1024
+
 
 def as_address(host: str) -> Address | None:
     """The address that a host spells, if it is a literal one. An IPv4-mapped address is IPv4."""
     try:
-        address = ipaddress.ip_address(host)
+        # A zone is free text, so `::1%.example` would fit a rule for `*.example`.
+        address = ipaddress.ip_address(host.partition("%")[0] if ":" in host else host)
     except ValueError:
         return None
     return getattr(address, "ipv4_mapped", None) or address
 
 
-@lru_cache(maxsize=4096)
 def normal_host(host: str) -> str:
+    # What is too long to be a name is kept out of the cache, which huge Host headers would fill.
+    return _normal_host(host) if len(host) <= _LONGEST_NAME else host.lower()
+
+
+@lru_cache(maxsize=4096)
+def _normal_host(host: str) -> str:
     if not host.isascii():
         # The resolver would convert it, so rules must see it converted.
         with contextlib.suppress(UnicodeError):

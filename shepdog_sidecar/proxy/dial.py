@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import re
 import socket
 import ssl
 from functools import lru_cache
@@ -16,6 +17,7 @@ CONNECT_SECONDS = 30.0
 _CONNECT_SECONDS_WITH_MORE_TO_TRY = 4.0
 # While a server takes none of an upload, the agent is not read, so we would never see it give up.
 _STALL_MILLISECONDS = 600_000
+_HOST_NAME = re.compile(r"[a-z0-9_.-]+")
 
 POLICY_ERROR = Refusal("policy_error", "the policy could not be applied", "Report this as a bug.")
 _LOOP = Refusal("loop", "the proxy's own listener", "Ask for the real host, through the proxy.")
@@ -82,6 +84,9 @@ class Dialer:
         host = self._policy.addresses.get(target.host, target.host)
         if as_address(host):
             addresses = [host]
+        elif not _HOST_NAME.fullmatch(host):
+            # A resolver would undo the escapes in such a name, and look up another than was judged.
+            raise Unreachable("upstream_unreachable", "it is not a host name")
         else:
             found = await asyncio.get_running_loop().getaddrinfo(host, target.port, type=socket.SOCK_STREAM)
             addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))

@@ -91,7 +91,7 @@ class Exchange:
     def on_end(self, trailers: http.Headers | None) -> None:
         if not self._source:
             return
-        # HTTP/2 can end a body short of its length. An HTTP/1 server would take the next request for the rest.
+        # HTTP/2 can end a body short of its length. An HTTP/1 server would go on into the next request.
         if self.call.headers.get("content-length") not in (None, str(self._request_bytes)):
             self.fail("client_malformed")
         else:

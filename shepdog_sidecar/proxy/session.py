@@ -13,7 +13,7 @@ from shepdog_sidecar.proxy.destination import Destination
 from shepdog_sidecar.proxy.exchange import Exchange, Sink, Source
 from shepdog_sidecar.proxy.forwarder import Forwarder
 from shepdog_sidecar.proxy.gateway import Gateway
-from shepdog_sidecar.proxy.link import Link
+from shepdog_sidecar.proxy.link import IDLE_SECONDS, Link
 from shepdog_sidecar.proxy.messages import Call
 from shepdog_sidecar.proxy.pool import Pool
 from shepdog_sidecar.proxy.relay import Opaque
@@ -37,21 +37,30 @@ class Session:
         self._locate = locate
         self._channel = AgentChannel(link, h2, self._on_request)
         self._pool = Pool(gateway, h2)
+        self._was_used = False
 
     async def run(self) -> None:
         channel = self._channel
         try:
             channel.start()
-            await asyncio.wait(
-                [channel.link.closed, self._gateway.closing], return_when=asyncio.FIRST_COMPLETED
-            )
+            await self._until_unwanted()
             while not (channel.is_idle or channel.link.closed.done()):
                 await asyncio.sleep(_DRAIN_POLL_SECONDS)
         finally:
             channel.close()
             self._pool.close()
 
+    async def _until_unwanted(self) -> None:
+        """A connection that asks nothing, or never finishes asking, must not keep its place for ever."""
+        ends = [self._channel.link.closed, self._gateway.closing]
+        while not any(end.done() for end in ends):
+            self._was_used = not self._channel.is_idle
+            await asyncio.wait(ends, timeout=IDLE_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+            if not self._was_used:
+                return
+
     def _on_request(self, stream: int, request: http.Request, empty: bool) -> None:
+        self._was_used = True
         gateway = self._gateway
         if gateway.closed:
             self._channel.close()

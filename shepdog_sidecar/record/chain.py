@@ -8,6 +8,8 @@ FORMAT = 1
 GENESIS = "0" * 64
 # A line is read whole, so this cap is what keeps a reader's memory flat.
 MAX_LINE_BYTES = 16 * 1024 * 1024
+# How a half-written line starts. After a power cut, a file system may leave zeros in its place.
+TORN_STARTS = (b"{", b"\0")
 
 WIRE = "wire.jsonl"
 SERVICE_RECORD = "record.json"

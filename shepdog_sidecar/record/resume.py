@@ -8,7 +8,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from shepdog_sidecar.errors import UsageError
-from shepdog_sidecar.record.chain import GENESIS, MAX_LINE_BYTES, Line
+from shepdog_sidecar.record.chain import GENESIS, MAX_LINE_BYTES, TORN_STARTS, Line
 from shepdog_sidecar.record.reader import BadLine, NotJson, read_line
 from shepdog_sidecar.record.writer import AppendOnly, ChainWriter, Signer
 
@@ -41,8 +41,7 @@ def _resume(path: Path, file: AppendOnly, caller: str, sign: Signer | None) -> C
     try:
         read_line(torn)
     except NotJson:
-        # After a power cut, a file system may leave zeros where the last write was to go.
-        if torn and not torn.startswith((b"{", b"\0")):
+        if torn and not torn.startswith(TORN_STARTS):
             raise
     else:
         # Only the newline was lost.

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from shepdog_sidecar.errors import UsageError
-from shepdog_sidecar.record.chain import FORMAT, GENESIS, MAX_LINE_BYTES, WIRE, Line, canonical
+from shepdog_sidecar.record.chain import FORMAT, GENESIS, MAX_LINE_BYTES, TORN_STARTS, WIRE, Line, canonical
 from shepdog_sidecar.record.reader import BadLine, NotJson, check_files, exchange_bytes, read_line
 
 Checker = Callable[[bytes, bytes], bool]
@@ -98,7 +98,7 @@ def _walk(
             found.sealed = False
             if number == 1 and b"\0" in raw[:4]:
                 raise UsageError(f"{file.name} is not UTF-8 text", "Use the file as it was written.") from bad
-            if isinstance(bad, NotJson) and raw.startswith(b"{") and not raw.endswith(b"\n"):
+            if isinstance(bad, NotJson) and raw.startswith(TORN_STARTS) and not raw.endswith(b"\n"):
                 found.torn = True
             else:
                 found.broken = Break(number, str(bad))

@@ -73,6 +73,11 @@ class ChainWriter:
         with contextlib.suppress(OSError):
             os.fsync(self._file.fd)
 
+    @property
+    def is_deleted(self) -> bool:
+        """Writes to a deleted file still succeed, and nobody will read them."""
+        return os.fstat(self._file.fd).st_nlink == 0
+
     def close(self) -> None:
         os.close(self._file.fd)
 

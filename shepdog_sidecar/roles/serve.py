@@ -12,7 +12,7 @@ import uvloop
 
 from shepdog_sidecar.errors import HarnessError, UsageError
 from shepdog_sidecar.pen.handover import BACKLOG
-from shepdog_sidecar.policy.egress import Policy
+from shepdog_sidecar.policy.egress import Policy, Target
 from shepdog_sidecar.policy.masking import Masker
 from shepdog_sidecar.policy.secrets import Secret
 from shepdog_sidecar.proxy.authority import Authority, UpstreamTrust
@@ -29,6 +29,7 @@ from shepdog_sidecar.version import VERSION
 log = logging.getLogger(__name__)
 
 _DRAIN_SECONDS = 5.0
+_WATCH_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
@@ -65,16 +66,27 @@ async def _serve(service: Service) -> None:
         gateway.dialer.own_port = port = listener.getsockname()[1]
         start = {"format": FORMAT, "version": VERSION, "runtime": "serve", "policy": asdict(service.policy)}
         recorder.note("start", start)
+        if chain.lost:
+            raise HarnessError(f"Cannot write {service.record}", "Make room on its disk.")
         gateway.accept_on(listener, ForwardDoor(gateway, service.tokens).serve)
-        log.info("listening on %s:%d, recording to %s", service.host, port, service.record)
+        log.info("listening on %s, recording to %s", Target(service.host, port).authority, service.record)
         log.info("for HTTPS, callers must trust %s", service.ca_folder / "ca.pem")
         gateway.spawn(_announce_heads(chain, service.head_every))
+        gateway.spawn(_stop_once_deleted(chain, stopped))
         await stopped.wait()
         await gateway.close(_DRAIN_SECONDS)
     chain.seal({})
     _announce(chain)
+    if chain.is_deleted:
+        raise HarnessError(f"{service.record} was deleted", "Stop the proxy before rotating its record.")
     if chain.lost:
         raise HarnessError(f"{service.record} lacks its last lines and its seal", "Make room on its disk.")
+
+
+async def _stop_once_deleted(chain: ChainWriter, stopped: asyncio.Event) -> None:
+    while not chain.is_deleted:
+        await asyncio.sleep(_WATCH_SECONDS)
+    stopped.set()
 
 
 async def _announce_heads(chain: ChainWriter, every: float) -> None:
