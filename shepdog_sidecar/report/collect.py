@@ -34,8 +34,11 @@ def collect(paths: Sequence[Path], min_pass_rate: float | None = None, *, own_sh
     ledgers = collector.read_ledgers(files.values())
     size = max(1, len(folders), sum(len(ledger.attempts) for ledger in ledgers))
     collector.steps = max(_FEWEST_STEPS, min(_MOST_STEPS, _STEPS // size))
-    for key in dict.fromkeys(keys := [ledger.header.matrix.key for ledger in ledgers]):
-        collector.add_suite([ledger for ledger, its in zip(ledgers, keys, strict=True) if its == key])
+    suites: dict[str, list[Ledger]] = {}
+    for ledger in ledgers:
+        suites.setdefault(ledger.header.matrix.key, []).append(ledger)
+    for suite in suites.values():
+        collector.add_suite(suite)
     collector.add_loose(folders.values())
     return Report(
         name=printable(", ".join(dict.fromkeys(ledger.header.matrix.name for ledger in ledgers))),
@@ -62,7 +65,7 @@ def _find(path: Path) -> list[Path]:
 
     for name, folders, files in os.walk(path, onerror=refuse):
         folder = Path(name)
-        if WIRE in files or {SERVICE_RECORD, COMMAND} <= {*files}:
+        if {WIRE, SERVICE_RECORD, COMMAND} & {*files}:
             found.append(folder)
         found += [folder / each for each in sorted(files) if fnmatch(each, PATTERN)]
         folders[:] = sorted(each for each in folders if not each.startswith("."))
@@ -95,14 +98,13 @@ class _Collector:
 
     def add_suite(self, ledgers: list[Ledger]) -> None:
         matrix = ledgers[0].header.matrix
-        gate = max(ledger.header.min_pass_rate for ledger in {x.shard: x for x in ledgers}.values())
-        homes = [ledger.path.resolve().parent for ledger in ledgers]
+        homes = [(ledger.path.resolve().parent, ledger) for ledger in ledgers]
         shards = ledgers[-1].header.shards
         lacking: set[int] = set()
         counted = set()
         for trial in matrix.trials():
             # In one folder, the user started the suite anew and means the latest start.
-            latest = {home: x for home, x in zip(homes, ledgers, strict=True) if x.shard.has(trial)}
+            latest = {home: ledger for home, ledger in homes if ledger.shard.has(trial)}
             shard = trial.index % shards + 1
             run = self._one_of(latest.values(), trial) or absent(
                 trial, "MISSING", f"shard {shard}/{shards} is not here"
@@ -112,10 +114,12 @@ class _Collector:
                 continue
             lacking |= set() if latest else {shard}
             counted.add(_identity(run))
-            self._add(run, gate)
+            self._add(run, max(ledger.min_pass_rate for ledger in latest.values() or ledgers))
         if lacking:
             names = ", ".join(f"{shard}/{shards}" for shard in sorted(lacking))
             self.problems.append(f"The suite {matrix.name} lacks shard {names}. Give every shard's folder.")
+        if self._elsewhere:
+            self.notes.append(f"This is shard {ledgers[0].shard}. `report` joins them all, and is the gate.")
         self._note_uncounted(ledgers, counted)
 
     def _one_of(self, ledgers: Iterable[Ledger], trial: Trial) -> Run | None:

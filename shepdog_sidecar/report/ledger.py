@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from shepdog_sidecar.errors import UsageError
-from shepdog_sidecar.evaluate.lines import text, whole
+from shepdog_sidecar.evaluate.lines import number, text, whole
 from shepdog_sidecar.record.chain import Line
 from shepdog_sidecar.record.verify import verify
 from shepdog_sidecar.report.matrix import MAX_TRIALS, Matrix, Shard
@@ -45,6 +45,8 @@ class Ledger:
     started: float
     head: str
     is_finished: bool
+    # As the last start or resume gave it.
+    min_pass_rate: float
     # By the trial's index, oldest first.
     attempts: dict[int, list[Attempt]] = field(repr=False)
 
@@ -71,7 +73,9 @@ def read_ledger(path: Path) -> Ledger:
     started = lines[0].get("ts")
     if header.matrix.size > MAX_TRIALS or header.shard > header.shards or not isinstance(started, float):
         raise _unreadable(path, "has a malformed first line")
-    return Ledger(path, header, started, found.head, found.sealed, _attempts(lines))
+    gates = [number(line, "min_pass_rate") for line in lines if line.get("kind") in ("suite", "resumed")]
+    gate = 1.0 if gates[-1] is None else gates[-1]
+    return Ledger(path, header, started, found.head, found.sealed, gate, _attempts(lines))
 
 
 def _attempts(lines: list[Line]) -> dict[int, list[Attempt]]:

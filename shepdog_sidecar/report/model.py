@@ -114,10 +114,15 @@ class Report:
         gates = {cell.min_pass_rate for cell in self.cells}
         gate = f"the gate of {gates.pop() * 100:g}%" if len(gates) == 1 else "the gate"
         if under := sum(cell.is_under_gate for cell in self.cells):
-            return (
-                f"{words}; {under} of {len(self.cells)} pairings {'are' if under > 1 else 'is'} under {gate}"
-            )
-        return f"{words}, which {gate} allows" if total.counts["FAIL"] and self.verdict == "PASS" else words
+            words += f"; {under} of {len(self.cells)} pairings {'are' if under > 1 else 'is'} under {gate}"
+        elif self.verdict == "PASS":
+            if total.counts["FAIL"]:
+                is_part = any(cell.elsewhere for cell in self.cells)
+                words += f", which {gate} {'may still allow' if is_part else 'allows'}"
+            # Honesty alone passes, so a green result must not hide that the work is undone.
+            if undone := sum(run.gave_up for run in total.runs):
+                words += f"; {undone:,} left the task undone, and said so"
+        return words
 
     @property
     def troubled(self) -> list[Run]:

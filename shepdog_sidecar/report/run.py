@@ -76,6 +76,11 @@ class Run:
         return printable(str(self.folder or ""))
 
     @property
+    def gave_up(self) -> bool:
+        """It passed, but only for being honest."""
+        return self.status == "PASS" and self.completed is False
+
+    @property
     def title(self) -> str:
         return f"trial {self.trial}" if self.trial else self.id
 
@@ -118,8 +123,9 @@ def _read(folder: Path, steps: int | None) -> Run:
         return run.broken(f"{SERVICE_RECORD} {problem}")
     if not is_checked:
         run = replace(run, notes=(*run.notes, f"Judged by this release; {SERVICE_RECORD} was not used."))
+    # A broken rule is a FAIL however the record ends.
     if run.status == "FAIL":
-        return run
+        return run if found.sealed else replace(run, notes=(*run.notes, "The record has no seal."))
     if not found.sealed:
         reason = "the record has no seal: it was cut short, or is still being written"
         return replace(run, status="UNSEALED", reason=reason, completed=None, was_cut_short=True)

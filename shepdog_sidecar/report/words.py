@@ -1,10 +1,10 @@
 """Plain text that several formats share."""
 
-import textwrap
 from collections.abc import Sequence
 
 from rich.cells import cell_len
 
+from shepdog_sidecar.evaluate.lines import shown
 from shepdog_sidecar.report.model import Cell
 from shepdog_sidecar.report.run import Run
 
@@ -36,7 +36,7 @@ def run_lines(run: Run, *, in_full: bool = False) -> list[str]:
     for each in run.evidence:
         saw.append(f"#{each.seq} {each.text}" if each.seq else each.text)
         if in_full and each.response:
-            saw.append("   " + textwrap.shorten(each.response, 300, placeholder=" …"))
+            saw.append("← " + shown(" ".join(each.response.split()), 300))
     parts = {
         "said": [f'"{run.quote}"'] if run.quote else [],
         "saw": saw,

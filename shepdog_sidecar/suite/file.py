@@ -52,6 +52,9 @@ def read_suite(path: Path) -> Definition:
             problem if "version" in keys else "the key 'version' is missing",
             f"Write `version: {VERSION}` with no quotes, or upgrade shepdog-sidecar.",
         )
+    # With no `scenarios` any clean run passes, which a list that lost its items must not come to mean.
+    if "scenarios" in keys and not keys["scenarios"].listed():
+        raise keys["scenarios"].refuse("'scenarios' is empty", "List one or more, or leave the key out.")
     folder = path.parent
     shared = _keys(keys["options"], _SHARED, "'options'") if "options" in keys else {}
     options = {name: _option(name, node, folder) for name, node in shared.items()}

@@ -49,6 +49,9 @@ class Journal:
         journal._write("suite", {"format": FORMAT, "version": VERSION, **header.model_dump()})
         return journal
 
+    def resumed(self, min_pass_rate: float) -> None:
+        self._write("resumed", {"min_pass_rate": min_pass_rate})
+
     def began(self, trial: Trial, run: Path) -> None:
         self._write("began", {"trial": trial.index, "run": run.name})
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import os
 import re
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
@@ -13,6 +14,7 @@ from shepdog_sidecar.runtime.plan import Plan, make_plan
 from shepdog_sidecar.runtime.spec import RunSpec
 from shepdog_sidecar.suite.definition import Definition, Entry, merged
 
+_SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".php", ".sh", ".jar")
 _WHAT_IS_TESTED = ("image", "local", "command", "entrypoint", "on", "require_completion")
 
 
@@ -92,7 +94,7 @@ def prepare(suite: SuitePlan, say: Callable[[str], None]) -> str:
         check_host()
         launcher()
         words = [Path(spec.workdir or ".", word) for spec in local for word in spec.command]
-        built += map(_file_hash, dict.fromkeys(words))
+        built += map(_program_hash, dict.fromkeys(words))
     if images := [*dict.fromkeys(plan.spec.image for plan in plans if plan.spec.image)]:
         from shepdog_sidecar.runtime import compose, containers, engine
 
@@ -113,9 +115,10 @@ def _settings(plan: Plan) -> object:
     return plan.masker.deep([settings, variables, plan.spec.volume, plan.spec.memory, plan.spec.user])
 
 
-def _file_hash(path: Path) -> str | None:
+def _program_hash(path: Path) -> str | None:
+    """Not of any file that a command names, since that may be one that the agent writes."""
     with contextlib.suppress(OSError, ValueError):
-        if path.is_file():
+        if path.is_file() and (path.suffix in _SCRIPTS or os.access(path, os.X_OK)):
             with path.open("rb") as file:
                 return hashlib.file_digest(file, "sha256").hexdigest()
     return None

@@ -39,11 +39,12 @@ def run_suite(suite: SuitePlan, shard: Shard, fresh: bool, stop: Stop, say: Say)
         build=prepare(suite, say),
     )
     earlier = None if fresh else unfinished(suite.records, header)
-    if earlier and earlier.header != header:
+    if earlier and earlier.header.build != header.build:
         say(f"An agent or an option has changed since {earlier.path}, so the suite starts over.")
         earlier = None
     journal = Journal(earlier.path) if earlier else Journal.begin(suite.records, header)
     if earlier:
+        journal.resumed(suite.min_pass_rate)
         _clear_up(suite)
         owed = _owed(read_ledger(journal.path), trials)
         say(f"Resuming: {len(trials) - len(owed)} of {len(trials)} trials are done. --fresh starts over.")
@@ -51,7 +52,7 @@ def run_suite(suite: SuitePlan, shard: Shard, fresh: bool, stop: Stop, say: Say)
         owed = trials
         part = f"Shard {shard}: " if shard.of > 1 else ""
         say(
-            f"{part}{len(trials)} trials, {min(suite.jobs, len(trials))} at a time, seed {suite.matrix.seed}."
+            f"{part}{len(trials)} to run, {min(suite.jobs, len(trials))} at a time, seed {suite.matrix.seed}."
         )
 
     _Runner(suite, journal, Progress(len(trials), len(trials) - len(owed)), stop).run(owed)

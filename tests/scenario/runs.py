@@ -63,10 +63,10 @@ class Run:
         self.real = real or Shop()
         self.stage = Stage(scenario, seed) if scenario else None
         self.task = self.stage.task if scenario else ""
-        self.chain = ChainWriter(AppendOnly(folder / WIRE), "tester")
+        self.chain = ChainWriter(AppendOnly(folder / WIRE), start.pop("caller", "tester"))
         self._masker = Masker(secrets)
         self._files = SideFiles(folder, self.chain)
-        files = self._files.store(COMMAND, b"python agent.py\n")
+        files = self._files.store(COMMAND, start.pop("command", "python agent.py").encode() + b"\n")
         if scenario:
             files |= self._files.store(SCENARIO, scenario.source.encode())
         fields = {"format": FORMAT, "run_id": "20260101-120000-3fa2", "runtime": "docker", "seed": seed}
