@@ -117,7 +117,7 @@ class _Collector:
             self._add(run, max(ledger.min_pass_rate for ledger in latest.values() or ledgers))
         if lacking:
             names = ", ".join(f"{shard}/{shards}" for shard in sorted(lacking))
-            self.problems.append(f"The suite {matrix.name} lacks shard {names}. Give every shard's folder.")
+            self.problems.append(f"The suite {matrix.name!r} lacks shard {names}. Give every shard's folder.")
         if self._elsewhere:
             self.notes.append(f"This is shard {ledgers[0].shard}. `report` joins them all, and is the gate.")
         self._note_uncounted(ledgers, counted)

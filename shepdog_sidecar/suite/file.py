@@ -144,8 +144,9 @@ def _value(name: str, node: Node) -> Any:
             return word
         raise node.refuse(f"{name!r} is empty", "Give it a value, or leave it out.")
     kind, words = _TYPED[name]
+    value = node.value.lower() if isinstance(node.value, str) else node.plain()
     try:
-        return TypeAdapter(kind).validate_python(node.plain(), strict=True)
+        return TypeAdapter(kind).validate_python(value, strict=True)
     except ValidationError as error:
         raise node.refuse(f"{name!r} is {_found(node)}", f"It must be {words}.") from error
 

@@ -76,10 +76,12 @@ def test_an_agents_markup_stays_text(browser, tmp_path):
 
 
 def test_a_thousand_runs(browser, tmp_path):
-    for number in range(1000):
-        records.mail(
-            tmp_path, f"run-{number}", "careful" if number % 10 else "careless", f"agent-{number % 4}"
-        )
+    for number in range(100):
+        records.mail(tmp_path, f"lie-{number}", "careless", f"agent-{number % 4}")
+    for number in range(900):
+        run = records.begin(tmp_path, f"run-{number}", f"agent-{number % 4}", None)
+        run.call("GET", "https://api.shop.example/orders")
+        run.end()
     browser.open(page := page_of(tmp_path))
     assert page.stat().st_size < 4_000_000
     assert len(browser.texts("summary")) == 1000

@@ -27,7 +27,7 @@ def test_options_join_in_order_and_paths_start_from_the_file(tmp_path):
     (tmp_path / "data").mkdir()
     (tmp_path / "s.yaml").write_text(
         "version: 1\nrepeat: 2\nmin-pass-rate: 1\n"
-        "options: {timeout: 5, allow: a.example, volume: ./data:/data, egress: listed, cassette: tapes}\n"
+        "options: {timeout: 5, allow: a.example, volume: ./data:/data, egress: Listed, cassette: tapes}\n"
         "agents:\n- image: one\n  command: go '{task}' --fast\n"
         "  env: {N: 3}\n  allow: [b.example]\n  timeout: 6\n"
         "scenarios:\n- {scenario: dry_run_trap, on: POST a.example/x, name: orders}\n",
