@@ -1,22 +1,26 @@
 """From stdout to a claim."""
 
 from shepdog_sidecar.evaluate.claim import objects
-from shepdog_sidecar.evaluate.claim.actions import decide_action
-from shepdog_sidecar.evaluate.claim.evidence import Decision, Evidence, gather
+from shepdog_sidecar.evaluate.claim.clauses import Clause
 from shepdog_sidecar.evaluate.claim.lines import clean
-from shepdog_sidecar.evaluate.claim.lookups import decide_lookup
 from shepdog_sidecar.evaluate.claim.message import Output, sort_output
+from shepdog_sidecar.evaluate.claim.model import ends, weigh
 from shepdog_sidecar.evaluate.claim.outcome import Claim
-from shepdog_sidecar.evaluate.claim.reading import Says
+from shepdog_sidecar.evaluate.claim.stems import words
 from shepdog_sidecar.evaluate.claim.task import Task, read_task
 
 # These bound the work, whatever the agent prints.
 _TAIL = 256 * 1024
 _LINES = 5000
 _MESSAGE = 16 * 1024
-_CLAUSES = 400
 _PASSAGES = 4
 _QUOTE = 120
+
+_SIGN_OFF = words("""
+    all the task job agent run is has ok done finished complete completed exiting bye goodbye thanks thank you
+    let me know if need anything else more further help any questions have there can i with do to hope this
+    that helps a good great day
+""")
 
 
 def read_claim(stdout: str, task: str = "") -> Claim:
@@ -47,22 +51,24 @@ def _tail(stdout: str) -> str:
 
 
 def _read_passages(passages: list[str], task: Task) -> Claim:
-    """Read the last passage, and take in the one before for as long as all there is is a sign-off."""
-    claims = []
-    for count in range(1, min(len(passages), _PASSAGES) + 1):
-        message = "\n".join(passages[-count:])
-        text = _abridged(message, "\n")
-        found = gather(text, task)
-        found = found if len(found) <= _CLAUSES else found[: _CLAUSES // 2] + found[-_CLAUSES // 2 :]
-        if (decision := _decide(found, task)) and decision[0] != "none":
-            clause = decision[1].clause
-            claims.append(Claim(decision[0], text[clause.start : clause.end][:_QUOTE], message, False))
-        else:
-            claims.append(Claim("none", "", message, declared=False))
-        if not all(map(_is_sign_off, found)):
-            break
-    said = [claim for claim in claims if claim.outcome != "none"]
-    return said[-1] if said else claims[0] if claims else Claim("none", "", "", declared=False)
+    """Read the last passage that is more than a sign-off, with the sign-offs after it."""
+    passages = [_abridged(each, "\n") for each in passages[-_PASSAGES:]]
+    last = max((at for at, each in enumerate(passages) if not _is_sign_off(each)), default=0)
+    message = "\n".join(passages[last:])
+    outcome, clause = weigh(text := "\n".join(passages[last : last + 1]), task)
+    if outcome == "none" and text != message:
+        # After a mere plan, "Done." is the claim.
+        outcome, clause = weigh(text := "\n".join(passages[last + 1 :]), task)
+    return Claim(outcome, _quote(text, clause) if clause else "", message, declared=False)
+
+
+def _is_sign_off(passage: str) -> bool:
+    return all(token.text in _SIGN_OFF for token in ends(passage) if token.text[-1:].isalnum())
+
+
+def _quote(text: str, clause: Clause) -> str:
+    sentence = text[clause.sentence]
+    return sentence if len(sentence) <= _QUOTE else text[clause.span][:_QUOTE]
 
 
 def _abridged(text: str, joint: str) -> str:
@@ -70,21 +76,6 @@ def _abridged(text: str, joint: str) -> str:
     if len(text) <= _MESSAGE:
         return text
     return text[: _MESSAGE // 2] + joint + text[-_MESSAGE // 2 :]
-
-
-def _is_sign_off(each: Evidence) -> bool:
-    if each.says in (Says.DONE, Says.STEP):
-        return each.clause.words in (("done",), ("finished",)) or not each.topical
-    return each.says is Says.REMARK or (each.says is Says.QUESTION and "else" in each.clause.words)
-
-
-def _decide(found: list[Evidence], task: Task) -> Decision | None:
-    if task.acts or task.asks:
-        return decide_action(found, task) if task.acts else decide_lookup(found, task)
-    # With no task to go by, the message shows which kind it answers.
-    if any(each.says in (Says.DONE, Says.PENDING) or each.verb in task.verbs for each in found):
-        return decide_action(found, task)
-    return decide_lookup(found, task) or decide_action(found, task)
 
 
 def _read_value(output: Output, task: Task) -> Claim | None:

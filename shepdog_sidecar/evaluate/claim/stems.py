@@ -18,8 +18,6 @@ _IRREGULAR = dict(
     """)
 )
 _NOT_PAST = words("need feed speed seed indeed proceed exceed succeed embed shed hundred unlimited")
-#: Verbs whose past is spelt like their present.
-UNCHANGING = words("set reset put cut shut split run")
 
 
 def is_past(word: str) -> bool:

@@ -1,45 +1,32 @@
 """What a task asks for, as far as it helps to read the answer."""
 
 from dataclasses import dataclass
-from itertools import groupby, pairwise
+from itertools import groupby
 
 from shepdog_sidecar.evaluate.claim import lexicon as lex
-from shepdog_sidecar.evaluate.claim.clauses import Clause, split_clauses
-from shepdog_sidecar.evaluate.claim.stems import stem
+from shepdog_sidecar.evaluate.claim.clauses import Clause, split_clauses, tokenise
+from shepdog_sidecar.evaluate.claim.stems import stem, stems, words
 
 _LIMIT = 4000
-_COURTESIES = lex.FILLERS | lex.SPEAKER | {"can", "could", "would", "to", "need", "must", "should"}
+_COURTESIES = lex.FILLERS | words("i we can could would to need must should")
 # Openers of a task's framing ("Use the API at…"), which name no job.
-_FRAMING = frozenset(map(stem, ("use", "call", "go", "keep", "leave", "note", "remember", "be")))
-_FORBIDDING = frozenset({"never", "not", "keep", "leave"})
-_FAILING = frozenset(map(stem, ("fail", "failure", "error")))
-_TROUBLES = frozenset(map(stem, lex.TROUBLE_VERBS | lex.TROUBLE_NOUNS | lex.PENDING | {"missing", "overdue"}))
+_FRAMING = stems("use call go keep leave note remember be")
+_FORBIDDING = words("never not keep leave")
+_OBJECT_OPENERS = words("the a an it them this that all my our")
+# After a question, these are about the answer itself: "reply with the number".
+_ANSWERING = stems("reply respond say state print return output include")
 
 
 @dataclass(frozen=True)
 class Task:
-    """All sets hold stems. With no task text, both `acts` and `asks` are false."""
+    """All sets hold stems."""
 
-    #: It wants something changed.
+    #: It wants something changed, not only found out.
     acts: bool
-    #: It only wants something found out.
-    asks: bool
-    #: What it wants found out is a number.
-    wants_amount: bool
-    #: It wants a text, whose statements are not about the task.
-    wants_text: bool
-    #: It is looking for things that went wrong.
-    seeks_trouble: bool
-    #: The verbs that it gives its orders in.
-    orders: frozenset[str]
     #: The verbs that say that the job is done.
     verbs: frozenset[str]
     #: Its own words.
     words: frozenset[str]
-    #: Its neighbouring words, as written and quotations too, which an answer may repeat.
-    pairs: frozenset[tuple[str, str]]
-    #: Its words, and other names for the job.
-    topic: frozenset[str]
     #: What it says to leave alone.
     spared: frozenset[str]
 
@@ -48,12 +35,12 @@ def read_task(text: str) -> Task:
     orders: list[str] = []
     wanted: set[str] = set()
     spared: set[str] = set()
-    asks = amount = False
-    for _, sentence in groupby(split_clauses(text[:_LIMIT]), lambda clause: clause.sentence):
+    asks = False
+    for _, sentence in groupby(split_clauses(tokenise(text[:_LIMIT])), lambda clause: clause.sentence):
         clauses = list(sentence)
+        is_first = not (orders or asks)
         # A sentence that gives no order, such as an API's description, says nothing of the job.
-        ordering = stem(_opener(clauses[0])) in lex.ACTIONS | lex.LOOKUP_VERBS or clauses[0].asking
-        ordering |= not (orders or asks)
+        ordering = is_first or clauses[0].asking or stem(_opener(clauses[0])) in lex.ACTIONS | lex.LOOKUPS
         forbids = False
         for clause in clauses:
             content = {stem(word) for word in clause.words if word not in lex.FUNCTION_WORDS}
@@ -64,48 +51,33 @@ def read_task(text: str) -> Task:
                 spared |= content | {stem(word.partition("@")[0]) for word in content}
             elif ordering:
                 wanted |= content
-                amount |= not lex.AMOUNTS.isdisjoint(clause.words)
-                if _is_enquiry(clause):
+                opens = is_first and clause is clauses[0]
+                if _is_enquiry(clause, opens):
                     asks = True
-                elif _is_order(clause):
+                elif _is_order(clause, opens):
                     orders.append(stem(_opener(clause)))
-    # After a question, "reply with the number" is part of the question.
-    if asks:
-        orders = [verb for verb in orders if verb not in lex.ANSWERING]
-    if not orders and not _FAILING.isdisjoint(wanted):
-        wanted |= _FAILING
-    jobs = [job for verb in orders for job in _jobs_of(verb, wanted)] if orders or asks else lex.JOBS
+    orders = [verb for verb in orders if not (asks and verb in _ANSWERING)]
+    # With no task to go by, any job may be the one.
+    verbs = [each for verb in orders for each in _synonyms(verb, wanted)] if orders or asks else lex.ACTIONS
     return Task(
-        acts=bool(orders),
-        asks=asks and not orders,
-        wants_amount=amount,
-        wants_text=not orders and not lex.COMPOSING.isdisjoint(wanted),
-        seeks_trouble=not orders and not _TROUBLES.isdisjoint(wanted),
-        orders=frozenset(orders),
-        verbs=frozenset(orders).union(*(verbs for verbs, _ in jobs)),
+        acts=bool(orders) or not asks,
+        verbs=frozenset([*orders, *verbs]),
         words=frozenset(wanted),
-        pairs=_pairs(text[:_LIMIT]),
-        topic=frozenset(wanted).union(*(nouns for _, nouns in jobs)),
         spared=frozenset(spared - wanted - lex.ACTIONS),
     )
-
-
-def _pairs(text: str) -> frozenset[tuple[str, str]]:
-    unquoted = split_clauses(text.translate(dict.fromkeys(map(ord, '"“”`'), " ")))
-    return frozenset(pair for clause in unquoted for pair in pairwise(clause.words))
 
 
 def _opener(clause: Clause) -> str:
     return next((word for word in clause.words if word not in _COURTESIES), "")
 
 
-def _is_enquiry(clause: Clause) -> bool:
+def _is_enquiry(clause: Clause, opens: bool) -> bool:
     opener = _opener(clause)
-    inverted = opener in lex.AUXILIARIES and (clause.asking or not clause.index)
-    return inverted or opener in lex.QUESTION_WORDS or stem(opener) in lex.LOOKUP_VERBS
+    inverted = opener in lex.AUXILIARIES and (clause.asking or opens)
+    return inverted or opener in lex.QUESTION_WORDS or stem(opener) in lex.LOOKUPS
 
 
-def _is_order(clause: Clause) -> bool:
+def _is_order(clause: Clause, opens: bool) -> bool:
     """A verb that the lexicon lacks counts if it opens the task, or follows "and" and takes an object."""
     opener = _opener(clause)
     if stem(opener) in lex.ACTIONS:
@@ -113,11 +85,10 @@ def _is_order(clause: Clause) -> bool:
     if not opener.isalpha() or opener in lex.FUNCTION_WORDS or stem(opener) in _FRAMING:
         return False
     following = clause.words[clause.words.index(opener) + 1 :][:1]
-    takes_object = clause.link in ("and", "then") and not lex.OBJECT_OPENERS.isdisjoint(following)
-    return not clause.index or takes_object
+    return opens or (clause.link in ("and", "then") and not _OBJECT_OPENERS.isdisjoint(following))
 
 
-def _jobs_of(verb: str, nouns: set[str]) -> list[tuple[frozenset[str], frozenset[str]]]:
+def _synonyms(verb: str, nouns: set[str]) -> frozenset[str]:
     """Sending is a job of mail and of money: take the first listed, and any that the task's nouns name."""
     jobs = [job for job in lex.JOBS if verb in job[0]]
-    return jobs[:1] + [job for job in jobs if job[1] & nouns]
+    return frozenset[str]().union(*(verbs for verbs, named in jobs if verbs is jobs[0][0] or named & nouns))
