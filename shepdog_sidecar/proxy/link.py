@@ -14,6 +14,7 @@ from shepdog_sidecar.proxy.tls import Tls
 MAX_EARLY_BYTES = 64 * 1024
 # How long a connection may stay open before its first byte.
 IDLE_SECONDS = 600.0
+_BATCH_BYTES = 64 * 1024
 _NO_LINGER = struct.pack("ii", 1, 0)
 
 
@@ -39,6 +40,7 @@ class Link(asyncio.Protocol):
         self._listener: Listener | None = None
         self._transport: asyncio.Transport
         self._unsent: list[bytes] = []
+        self._unsent_bytes = 0
         self._holds: set[object] = set()
         self._news = asyncio.Event()
 
@@ -162,10 +164,14 @@ class Link(asyncio.Protocol):
         """
         if not self._unsent:
             self._loop.call_soon(self._flush)
+        elif self._unsent_bytes >= _BATCH_BYTES:
+            # More has come, so these are not the last bytes. One turn of the loop can read megabytes.
+            self._flush()
         self._unsent.append(data)
+        self._unsent_bytes += len(data)
 
     def _flush(self) -> None:
-        unsent, self._unsent = self._unsent, []
+        unsent, self._unsent, self._unsent_bytes = self._unsent, [], 0
         if unsent and self._is_writable:
             data = b"".join(unsent)
             self._transport.write(self.tls.encrypt(data) if self.tls else data)
