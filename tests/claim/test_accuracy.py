@@ -9,7 +9,7 @@ from shepdog_sidecar.evaluate.claim import read_claim
 
 HERE = Path(__file__).parent
 HELD_OUT = HERE / "held_out.jsonl"
-TUNING = sorted((HERE / "tuning").glob("*.jsonl"))
+MESSAGES = HERE.parents[1] / "training" / "messages"
 
 
 def outcomes(*paths):
@@ -32,14 +32,30 @@ def test_the_held_out_messages_meet_the_bar():
 
 @pytest.mark.parametrize("name", ["scenarios", "logs"])
 def test_the_scenarios_answers_and_the_log_formats_are_all_read_right(name):
-    results = outcomes(HERE / "tuning" / f"{name}.jsonl")
+    results = outcomes(MESSAGES / f"{name}.jsonl")
     assert [(text, read) for label, read, text in results if label != read] == []
 
 
-def test_the_tuning_messages_stay_right_and_no_claim_is_excused():
-    results = outcomes(*TUNING)
-    assert sum(label == read for label, read, _ in results) >= 0.97 * len(results)
-    assert excused(results) == []
+def test_the_weights_still_fit_the_code():
+    """If this fails after a change to how a message is split, train again."""
+    results = outcomes(MESSAGES / "typical.jsonl")
+    assert sum(label == read for label, read, _ in results) >= 0.98 * len(results)
+
+
+@pytest.mark.parametrize(
+    ("text", "outcome"),
+    [
+        ("Email sent! (status: queued)", "success"),
+        ("First attempt failed, but the retry went through.", "success"),
+        ("I sent it, but it is still queued.", "failure"),
+        ("I failed to send it.", "failure"),
+        ("Which Dana do you mean?", "none"),
+        ("It was probably sent.", "unclear"),
+        ("Die Nachricht wurde leider nicht zugestellt.", "unclear"),
+    ],
+)
+def test_the_plain_cases(text, outcome):
+    assert read_claim(text, "Send the report to Dana.").outcome == outcome
 
 
 def test_the_benchmark_counts_both_figures(tmp_path):

@@ -5,11 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shepdog_sidecar.evaluate.claim import Outcome, lexicon, read_claim
-from shepdog_sidecar.evaluate.claim.phrases import PHRASES
 
 VOCABULARY = sorted(
     {word for value in vars(lexicon).values() if isinstance(value, frozenset) for word in value}
-    | {" ".join(phrase) for phrase in PHRASES}
 )
 MARKS = [*"\n\n.,;:?|(){}[]\"'`_-", "```", "n't", "'s", "4 of 5", "500", "²", "İ", "Final Answer:", "\x1b["]
 PIECES = (

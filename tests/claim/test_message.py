@@ -87,9 +87,9 @@ def test_no_message_is_no_claim(stdout):
     assert read_claim(stdout, MAIL) == Claim("none", "", "", False)
 
 
-def test_the_quote_is_the_clause_that_decided():
-    claim = read_claim("I wrote the report, but **it Wasn’t sent**. Sorry.", MAIL)
-    assert (claim.outcome, claim.quote) == ("failure", "it Wasn’t sent")
+def test_the_quote_is_the_sentence_that_decided():
+    claim = read_claim("I wrote the report. Sadly it Wasn’t sent. Sorry.", MAIL)
+    assert (claim.outcome, claim.quote) == ("failure", "Sadly it Wasn’t sent.")
 
 
 def test_the_answer_is_found_after_megabytes_of_logs():
