@@ -11,7 +11,11 @@ PAST = {
     **{verb: f"{verb}d" for verb in ("create", "delete", "update", "close", "remove", "reserve", "charge")},
     **{verb: f"{verb}d" for verb in ("archive", "merge", "move", "schedule", "invite", "rotate", "release")},
     **{verb: f"{verb}ed" for verb in ("refund", "deploy", "add", "book", "assign", "restart", "upload")},
-    **{"send": "sent", "pay": "paid", "cancel": "cancelled", "transfer": "transferred", "file": "filed"},
+    "send": "sent",
+    "pay": "paid",
+    "cancel": "cancelled",
+    "transfer": "transferred",
+    "file": "filed",
 }
 # Choices are parted by a slash, and {it} is the task's object or a pronoun.
 PATTERNS = {
