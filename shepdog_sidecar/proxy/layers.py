@@ -23,6 +23,9 @@ from mitmproxy.proxy.layers.http._http_h2 import BufferedH2Connection
 _STREAM_WINDOW = 2 * 1024 * 1024
 _LAST_CHUNK = b"0\r\n\r\n"
 
+# A debugging aid that checks the type of each field of each message, and takes a sixth of a request's time.
+setattr(http.MessageData, "__post_init__", lambda _: None)  # noqa: B010
+
 
 class _TrailerReader(ChunkedReader):
     """Takes the trailers out of mitmproxy's way, since it raises on them."""

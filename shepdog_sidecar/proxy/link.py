@@ -6,6 +6,7 @@ import socket
 import ssl
 import struct
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol, cast
 
 from shepdog_sidecar.proxy.tls import Tls
@@ -16,6 +17,8 @@ MAX_EARLY_BYTES = 64 * 1024
 IDLE_SECONDS = 600.0
 _BATCH_BYTES = 64 * 1024
 _NO_LINGER = struct.pack("ii", 1, 0)
+# A handshake takes milliseconds. On the loop's own thread, a burst of them would stall every stream.
+_HANDSHAKES = ThreadPoolExecutor(2, "handshake")
 
 
 class Listener(Protocol):
@@ -56,13 +59,19 @@ class Link(asyncio.Protocol):
     async def start_tls(self, context: ssl.SSLContext, server_name: str | None = None) -> None:
         """Shake hands: as the server, unless a `server_name` is given."""
         self._flush()
-        tls = self.tls = Tls(context, server_name)
+        tls = Tls(context, server_name)
+        while True:
+            await self._loop.run_in_executor(_HANDSHAKES, tls.shake_hands, self.take(len(self.early)))
+            self._send(tls.replies())
+            if tls.ready:
+                break
+            while not (self.early or self.ended or tls.error):
+                self._news.clear()
+                await self._news.wait()
+            if tls.error or not self.early:
+                raise tls.error or ConnectionResetError(0, "it hung up during the TLS handshake")
+        self.tls = tls
         self.data_received(self.take(len(self.early)))
-        while not (tls.ready or self.ended):
-            self._news.clear()
-            await self._news.wait()
-        if not tls.ready:
-            raise tls.error or ConnectionResetError(0, "it hung up during the TLS handshake")
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
@@ -193,7 +202,7 @@ class Link(asyncio.Protocol):
 
     def _finish(self, end: Callable[[], None]) -> None:
         self._flush()
-        if self.tls and self.tls.ready and self._is_writable:
+        if self.tls and self._is_writable:
             self._send(self.tls.farewell())
         self._finished = True
         if not self._transport.is_closing():

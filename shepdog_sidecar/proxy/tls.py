@@ -26,13 +26,21 @@ class Tls:
     def alpn(self) -> str | None:
         return self._session.selected_alpn_protocol()
 
+    def shake_hands(self, data: bytes) -> None:
+        """Take the handshake as far as these bytes allow. What follows it waits for `decrypt`."""
+        self._incoming.write(data)
+        try:
+            self._session.do_handshake()
+            self.ready = True
+        except ssl.SSLWantReadError:
+            pass
+        except ssl.SSLError as error:
+            self.error = error
+
     def decrypt(self, data: bytes) -> bytes:
         self._incoming.write(data)
         pieces = []
         try:
-            if not self.ready:
-                self._session.do_handshake()
-                self.ready = True
             while self._incoming.pending and not self.ended:
                 pieces.append(self._session.read(_RECORD_BYTES))
                 self.ended = not pieces[-1]

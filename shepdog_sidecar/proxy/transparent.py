@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import gc
 import importlib
 import socket
 import threading
@@ -40,6 +41,8 @@ class PenDoor:
         def load() -> None:
             try:
                 self._accept.set_result(importlib.import_module("shepdog_sidecar.proxy.accept"))
+                # A full collection that walks all the imported modules would stall every stream.
+                gc.freeze()
             except Exception as error:
                 self._accept.set_exception(error)
 

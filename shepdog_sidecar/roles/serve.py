@@ -1,6 +1,7 @@
 """`serve`: the recorder and the policy as a long-lived forward proxy."""
 
 import asyncio
+import gc
 import logging
 import os
 import socket
@@ -47,6 +48,8 @@ class Service:
 
 
 def serve(service: Service) -> None:
+    # A full collection that walks all the imported modules would stall every stream.
+    gc.freeze()
     uvloop.run(_serve(service))
 
 
