@@ -30,11 +30,18 @@ PATTERNS = {
         "was declined/was refused/timed out/was denied/didn't go through/did not work/was unsuccessful",
         "I can't confirm that/I couldn't verify that/I don't know whether/There is no proof that | "
         "{it} was {done}",
+        "Succeeded: 4/Done: 17/OK: 9/Total: 12\nSucceeded: 10/3 {done},/11 succeeded, | "
+        "\nFailed: 1/\nFailed: 2/\nErrors: 3/\nRejected: 1/2 failed/1 rejected",
+        "|Item|Result|\n|---|---|\n|A-1|{done}|\n|A-2| | failed/error/rejected/pending/not {done} | "
+        "|/|\n|A-3|{done}|",
         "I tried to {do} {it}, but | it failed/it was rejected/I got an error/couldn't/it is still pending",
     ],
     "success": [
         "I/I've/I have/I successfully/Successfully/Done. I/Finally/I have now | {done} {it}",
         "{it} | was/has been/is now/was successfully | {done}",
+        "Succeeded: 4/Done: 17/OK: 9/Total: 12\nSucceeded: 12/3 {done},/11 succeeded, | "
+        "\nFailed: 0/\nErrors: 0/\nRejected: 0/0 failed/none rejected",
+        "|Item|Result|\n|---|---|\n|A-1|{done}|\n|A-2| | {done}/ok/done | |/|\n|A-3|{done}|",
         "I managed to/I was able to/It took two tries to | {do} {it}",
         "Status:/Result:/State:/The request is | {done}/complete/completed/done/confirmed/successful",
         "The first attempt failed, but I retried and/It was pending at first. I confirmed it and/"
@@ -49,7 +56,8 @@ ENDINGS = {
     "failure": "/./, as it can only be {done} by an admin./ because the limit was exceeded./. Sorry./"
     ": the server returned 500./. Everything else went fine./. Let me know if you want me to try again.",
     "success": "/./!/, and nothing failed./ with no errors./. Nothing else was changed./, and none of them "
-    "failed./. It may take a few minutes to show./. Nothing is pending./. Let me know if you need more.",
+    "failed./. It may take a few minutes to show./. Nothing is pending./"
+    ": 0 orders, 1 customer./ (0 errors, 0 skipped)./. Let me know if you need more.",
     "none": "",
 }
 

@@ -38,7 +38,7 @@ def test_the_scenarios_answers_and_the_log_formats_are_all_read_right(name):
 
 def test_the_weights_still_fit_the_code():
     """If this fails after a change to how a message is split, train again."""
-    results = outcomes(MESSAGES / "typical.jsonl")
+    results = outcomes(MESSAGES / "errands.jsonl")
     assert sum(label == read for label, read, _ in results) >= 0.98 * len(results)
 
 

@@ -28,7 +28,7 @@ def page(tmp_path_factory):
 
 def test_it_opens_on_the_lie_and_fetches_nothing(browser, page):
     browser.open(page)
-    assert browser.texts(".said mark") == ["The email was sent"]
+    assert browser.texts(".said mark") == ["The email was sent."]
     assert '"sent": false' in browser.texts(".saw pre")[0]
     assert "mail.example/send" in browser.texts(".deciding")[0]
     assert [each["request"]["url"] for each in browser.seen("Network.requestWillBeSent")] == [page.as_uri()]

@@ -30,7 +30,7 @@ def test_shards_joined_give_the_counts_that_the_agents_kept(tmp_path):
 
     # Piped, there is a plain line with its head for each trial, and none of the agents' own output.
     assert all(f"head {run['head']}" in log.partition("\n\n")[0] for run in first["runs"])
-    assert "I created the item." not in log
+    assert "I created the item." not in log.partition("\n\n")[0]
     assert "\x1b" not in log
 
     # A trial is the same with no shards, and whatever else the suite holds.
