@@ -89,9 +89,16 @@ class _Container:
 
     def copy(self, write: Write, is_stdout: bool) -> threading.Thread:
         def pump() -> None:
+            written = 0
             with contextlib.suppress(DockerException, OSError):
-                for data in self._api.logs(self._id, is_stdout, not is_stdout, stream=True, follow=True):
-                    write(data)
+                # A follower can miss what is logged as the container stops, so the log is read once more.
+                for follow in (True, False):
+                    read = 0
+                    for data in self._api.logs(self._id, is_stdout, not is_stdout, True, follow=follow):
+                        read += len(data)
+                        if read > written:
+                            write(data[written - read :])
+                            written = read
 
         thread = threading.Thread(target=pump, daemon=True)
         thread.start()
