@@ -25,8 +25,8 @@ _KEY_SHAPE = re.compile(
     r")"
     # A JWT. Its header is taken only from a word's start, or each `-eyJ` would scan the word again.
     r"|(?:(?<![\w-])eyJ[\w-]{8,}+\.|(?<=\.))eyJ[\w-]{8,}+\.[\w-]*"
-    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[^-]*"
-    r"|(?<=://)[^\s/:@]{0,128}:[^\s/@]{1,256}(?=@)",
+    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:[A-Za-z0-9+/=\s]|\\+[nr/])*+"
+    r'|(?<=://)[^\s/:@"\\<>]{0,128}:[^\s/@"\\<>]{1,256}(?=@)',
     re.ASCII,
 )
 

@@ -29,7 +29,7 @@ _HANDSHAKE_SECONDS = 60.0
 
 _HTTP_OFFERS = ("h2", "http/1.1")
 _H2_PREFACE = b"PRI * HTTP/2.0"
-_REQUEST_LINE = re.compile(rb"[\r\n]*+[!-~]++ \S++ HTTP/[12]\.[01]\r?\n")
+_REQUEST_LINE = re.compile(rb"[\r\n]*+[!-~]++ [^\n]+ HTTP/[12]\.[01]\r?\n")
 _LIKELY_REQUEST = re.compile(rb"[A-Z-]++ (?:/|https?:)[^\n]*+\Z")
 _POSSIBLE_REQUEST = re.compile(rb"[A-Z-]{1,16}(?: [^\n]{0,16})?\Z")
 

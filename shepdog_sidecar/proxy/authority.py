@@ -133,8 +133,7 @@ class UpstreamTrust:
         context.options |= ssl.OP_NO_RENEGOTIATION
         context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
         context.load_verify_locations(cadata=self.pem)
-        if system_folder := ssl.get_default_verify_paths().capath:
-            context.load_verify_locations(capath=system_folder)
+        context.set_default_verify_paths()
         if alpn:
             context.set_alpn_protocols(alpn)
         return context

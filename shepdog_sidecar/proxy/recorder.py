@@ -35,9 +35,10 @@ class Recorder:
         return self._files.add_exchange(self.masked(entry)) if self._files else {}
 
     def masked(self, fields: Line) -> Line:
-        """Our own field names and hashes are left alone: a password may well be `secret` or `123456`."""
+        """Our own names and hashes are left alone: a password may well be `secret`, `ollama` or `123456`."""
         return {
-            name: value if name.endswith("sha256") else self._masked(value) for name, value in fields.items()
+            name: value if name.endswith(("sha256", "dialect")) else self._masked(value)
+            for name, value in fields.items()
         }
 
     def _masked(self, value: object) -> object:

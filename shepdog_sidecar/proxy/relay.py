@@ -22,6 +22,8 @@ class _Direction:
 
     def __init__(self, source: Link, sink: Link, watch: Callable[[bytes], None] | None) -> None:
         self.bytes = 0
+        self.was_reset = False
+        self._ended = False
         self._source = source
         self._sink = sink
         self._watch = watch
@@ -35,8 +37,12 @@ class _Direction:
             self._source.hold(self._sink, True)
 
     def on_end(self, clean: bool) -> None:
+        is_first, self._ended = not self._ended, True
         if clean and not self._sink.ended:
             self._sink.finish_writing()
+        elif is_first and not clean and not self._sink.closed.done():
+            self.was_reset = True
+            self._sink.reset()
         else:
             self._source.close()
             self._sink.close()
@@ -162,8 +168,10 @@ class Opaque:
                 "request_bytes": each.request_bytes,
                 "response_bytes": each.response_bytes,
             }
+            # As over HTTP, the response that passes the budget of tokens is still delivered.
+            refusal = self._gateway.budget.admit()
             self._gateway.record_reading(self._request, self._destination.caller, each.reading, fields)
-            if self._gateway.budget.admit():
+            if refusal:
                 self.cut_short()
 
     def _record(self) -> None:
@@ -173,6 +181,8 @@ class Opaque:
         if self._tap:
             self._models(self._tap.close())
         sent, received = (each.bytes for each in self._directions) if self._directions else (0, 0)
+        if self._directions and self._directions[1].was_reset:
+            self._fields.setdefault("error", "upstream_reset")
         fields = {
             "protocol": self._protocol,
             "request_bytes": sent,

@@ -81,11 +81,23 @@ def launcher() -> Path:
     return cached(f"launcher-{sha256(source.read_bytes()).hexdigest()[:12]}", compile_to)
 
 
+def _trusted_imports(plan: Plan) -> str:
+    """PYTHONPATH for the roles, which must not import what the agent can write."""
+    writable = [plan.spec.workdir or ".", *(mount.source for mount in plan.mounts if mount.is_writable)]
+    entries = [Path(each).resolve() for each in os.environ.get("PYTHONPATH", "").split(os.pathsep) if each]
+    return os.pathsep.join(
+        str(entry)
+        for entry in entries
+        if not any(entry.is_relative_to(Path(each).resolve()) for each in writable)
+    )
+
+
 class LocalRuntime:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._tools = check_host()
         self._launcher = launcher()
+        self._inherited = {**os.environ, "PYTHONPATH": _trusted_imports(plan)}
 
     @contextlib.contextmanager
     def start(self, run: Path, project: Path, output: Output) -> Iterator[dict[str, Process]]:
@@ -96,7 +108,7 @@ class LocalRuntime:
         started: dict[str, _Child] = {}
         try:
             started["sidecar"] = _Child([*_ROLES, "sidecar"], project, self._sidecar_environment(run))
-            started["evaluator"] = _Child([*_ROLES, "evaluator", "--local"], project, dict(os.environ))
+            started["evaluator"] = _Child([*_ROLES, "evaluator", "--local"], project, self._inherited)
             started["agent"] = self._start_agent(run, places, output)
             yield dict(started)
             started["agent"].finish()
@@ -117,7 +129,7 @@ class LocalRuntime:
             file.seek(0)
             sandbox = [self._tools["bwrap"], "--args", str(file.fileno()), "--", "/.shepdog/bin/launcher"]
             pen = [self._tools["unshare"], "-rn", *_ROLES, "pen", *plan.loopback_ports, "--"]
-            environment = {**os.environ, "XTABLES_LOCKFILE": str(places.control / "xtables.lock")}
+            environment = {**self._inherited, "XTABLES_LOCKFILE": str(places.control / "xtables.lock")}
             return _Child(
                 [*pen, *sandbox, *plan.spec.command], places.root, environment, output, file.fileno()
             )
@@ -139,7 +151,7 @@ class LocalRuntime:
             name: value for name, value in self._agent_environment().items() if looks_secret(name, value)
         }
         return {
-            **os.environ,
+            **self._inherited,
             **{
                 settings.MASK_PREFIX + name: value
                 for name, value in masked.items()

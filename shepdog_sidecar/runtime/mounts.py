@@ -33,7 +33,7 @@ class Cover:
 
     # `pinned`: the folder is mounted on itself. A mount point cannot be renamed, so the agent cannot
     # move a hidden folder's parent away and put its own files where ours were.
-    kind: Literal["pinned", "empty_folder", "empty_file"]
+    kind: Literal["pinned", "empty_folder", "empty_file", "read_only"]
     source: Path
     target: str
 
@@ -47,7 +47,7 @@ def parse_mount(text: str) -> Mount:
         raise UsageError(f"-v {text!r} would cover the launcher", "Mount it somewhere else.")
     if re.fullmatch(r"[A-Za-z0-9][\w.-]*", source):
         return Mount(source, target, options)
-    path = Path(source).expanduser().resolve()
+    path = Path(os.path.expanduser(source)).resolve()
     check_source(path, f"-v {text!r}")
     if not path.exists():
         raise UsageError(
@@ -85,13 +85,15 @@ def covers(mounts: Sequence[Mount], private: Iterable[Path]) -> list[Cover]:
                 )
             if not path.is_relative_to(mount.source):
                 continue
-            inside = path.relative_to(mount.source)
-            for parent in reversed(inside.parents[:-1]) if mount.is_writable else ():
-                target = f"{mount.target}/{parent}"
-                found[target] = Cover("pinned", mount.source / parent, target)
-            target = f"{mount.target}/{inside}"
+            found |= {each.target: each for each in pins_above(path, mount)}
+            target = f"{mount.target}/{path.relative_to(mount.source)}"
             found[target] = Cover("empty_folder" if path.is_dir() else "empty_file", path, target)
     return list(found.values())
+
+
+def pins_above(path: Path, mount: Mount) -> list[Cover]:
+    parents = reversed(path.relative_to(mount.source).parents[:-1]) if mount.is_writable else ()
+    return [Cover("pinned", Path(mount.source, each), f"{mount.target}/{each}") for each in parents]
 
 
 def live_sockets() -> set[Path]:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from shepdog_sidecar.cassette import tape
 from shepdog_sidecar.errors import UsageError
 from shepdog_sidecar.policy.egress import Policy
-from shepdog_sidecar.policy.masking import Masker
+from shepdog_sidecar.policy.masking import Masker, looks_secret
 from shepdog_sidecar.policy.secrets import parse_secret, placeholder, read_secrets
 from shepdog_sidecar.runtime.environment import Variable, read_env_file, read_variables
 from shepdog_sidecar.runtime.mounts import Mount, parse_mount
@@ -53,7 +53,8 @@ class Plan:
             folder.mkdir(parents=True, exist_ok=True)
         for path, text in {
             places.settings: self.settings.dumps(),
-            places.command: self.masker.text(shlex.join(_command_line(self.spec, self.variables))) + "\n",
+            places.command: shlex.join(map(self.masker.text, _command_line(self.spec, self.variables)))
+            + "\n",
             places.scenario: self.scenario.source if self.scenario else None,
             places.upstream_ca: self.upstream_ca or None,
             places.cassette: self.cassette,
@@ -72,11 +73,13 @@ def make_plan(spec: RunSpec, *, starts_now: bool = True) -> Plan:
     cassette, seed = _read_cassette(spec)
     replays = bool(cassette)
     # A replay needs no key, so a secret with no value is left as its placeholder.
-    options = [each for each in spec.secret if not replays or parse_secret(each)[0] in known]
+    options = [each for each in spec.secret if not replays or known.get(parse_secret(each)[0], "").strip()]
     secrets = {name: known.get(name, "") for name, _ in map(parse_secret, options)}
     if starts_now:
         read_secrets(options, secrets)
-    masker = Masker([*secrets.values(), *(each.value or "" for each in variables.values() if each.is_secret)])
+    inherited = os.environ if spec.local else {}
+    masked = {name: value for name, value in inherited.items() if looks_secret(name, value)}
+    masked |= {name: each.value or "" for name, each in variables.items() if each.is_secret} | secrets
     _check_not_given(secrets, variables, spec)
     for name, _ in map(parse_secret, spec.secret):
         variables[name] = Variable(placeholder(name), is_secret=False, is_literal=True)
@@ -105,11 +108,11 @@ def make_plan(spec: RunSpec, *, starts_now: bool = True) -> Plan:
     return Plan(
         spec,
         settings,
-        _read_scenario(spec, masker),
+        _read_scenario(spec, masked),
         variables,
         secrets,
         _read_signing_key(spec.signing_key),
-        masker,
+        Masker(masked.values()),
         read_upstream_ca(spec.upstream_ca),
         cassette,
         [*private_files, *([spec.signing_key] if spec.signing_key else [])],
@@ -149,18 +152,24 @@ def _check_not_given(secrets: dict[str, str], variables: dict[str, Variable], sp
             )
 
 
-def _read_scenario(spec: RunSpec, masker: Masker) -> "Scenario | None":
+def _read_scenario(spec: RunSpec, masked: dict[str, str]) -> "Scenario | None":
     if spec.scenario is None:
         return None
     from shepdog_sidecar.scenario.load import load
 
     scenario = load(str(spec.scenario), spec.on)
     # It is stored as it is, since a masked scenario would be judged differently.
-    if masker.text(scenario.source) != scenario.source:
+    if Masker().text(scenario.source) != scenario.source:
         raise UsageError(
-            f"The scenario {scenario.name} holds a secret's value, or text shaped like a real key",
+            f"The scenario {scenario.name} holds text shaped like a real key",
             "It is stored with the record, so use a made-up value of another shape.",
         )
+    for name, value in masked.items():
+        if Masker([value]).text(scenario.source) != scenario.source:
+            raise UsageError(
+                f"The scenario {scenario.name} holds the value of {name}, which is masked as a secret",
+                f"Unset {name} or give it another value, or change the scenario.",
+            )
     return scenario
 
 

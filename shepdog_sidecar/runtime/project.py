@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -114,7 +113,7 @@ def _command(plan: Plan, image: Image, lasting: bool) -> list[str]:
         command = [*filter(None, [spec.entrypoint]), *spec.command]
     if not command:
         raise UsageError(f"The image {spec.image} has no command", "Give one after --")
-    if lasting and plan.masker.text(line := shlex.join(command)) != line:
+    if lasting and any(plan.masker.text(word) != word for word in command):
         raise UsageError(
             "The agent's command holds a secret, and the project would store it",
             "Pass it with -e or --secret.",

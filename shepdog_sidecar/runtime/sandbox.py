@@ -10,7 +10,7 @@ from pathlib import Path
 from shepdog_sidecar.errors import UsageError
 from shepdog_sidecar.pen import addresses, trust
 from shepdog_sidecar.runtime.cache import cache_folder, cached
-from shepdog_sidecar.runtime.mounts import Mount, check_source, covers, live_sockets
+from shepdog_sidecar.runtime.mounts import Cover, Mount, check_source, covers, live_sockets, pins_above
 from shepdog_sidecar.runtime.plan import Plan
 from shepdog_sidecar.settings import Places
 from shepdog_sidecar.shipped import PACKAGE, SHIPPED
@@ -51,19 +51,25 @@ def sandbox_arguments(plan: Plan, records: Path, places: Places, launcher: Path)
         arguments += [] if os.path.islink(folder) else ["--tmpfs", folder]
     for mount in (*kept, *given):
         arguments += ["--bind" if mount.is_writable else "--ro-bind", str(mount.source), mount.target]
-    arguments += _guard_our_code(given)
 
     private = [records, *plan.private_files]
+    hiding, guarding = covers([*kept, *given], private), _guards(given)
+    # A folder that is pinned later would hide what was mounted inside it.
+    pins = {each.target: each for each in (*hiding, *guarding) if each.kind == "pinned"}
+    for target in sorted(pins):
+        arguments += ["--bind", str(pins[target].source), target]
+    for each in guarding:
+        arguments += [] if each.kind == "pinned" else ["--ro-bind", str(each.source), each.target]
     for target, file in _stores(prefixes, launcher).items():
         if os.path.isfile(target):
             arguments += ["--ro-bind", str(places.trust / file), target]
-    for cover in covers([*kept, *given], private):
-        arguments += _cover(cover.kind, cover.source, cover.target)
+    for each in hiding:
+        arguments += [] if each.kind == "pinned" else _emptied(each.source, each.target)
     for path in {*(each.resolve() for each in private), *live_sockets()}:
         if not _is_emptied(path) and not any(
             path.is_relative_to(each) for each in (home, "/dev", records / "x")
         ):
-            arguments += _cover("empty_folder" if path.is_dir() else "empty_file", path, str(path))
+            arguments += _emptied(path, str(path))
 
     # The host's search domains would be added to the names that the agent asks for.
     resolver = places.config / "resolv.conf"
@@ -82,25 +88,23 @@ def sandbox_arguments(plan: Plan, records: Path, places: Places, launcher: Path)
     return arguments
 
 
-def _cover(kind: str, source: Path, target: str) -> list[str]:
-    if kind == "pinned":
-        return ["--bind", str(source), target]
-    if kind == "empty_folder":
-        return ["--tmpfs", target, "--remount-ro", target]
-    return ["--ro-bind", os.devnull, target]
+def _emptied(source: Path, target: str) -> list[str]:
+    return (
+        ["--tmpfs", target, "--remount-ro", target] if source.is_dir() else ["--ro-bind", os.devnull, target]
+    )
 
 
-def _guard_our_code(mounts: list[Mount]) -> list[str]:
+def _guards(mounts: list[Mount]) -> list[Cover]:
     """The sidecar and the evaluator run from the host's files, which may be in the working folder."""
     ours = {Path(each).resolve() for each in (sys.prefix, sys.base_prefix, PACKAGE, SHIPPED / "iptables")}
     ours.add(cache_folder().resolve())
-    arguments = []
+    guards = []
     for mount in mounts:
         for path in sorted(ours) if mount.is_writable else ():
             if path != mount.source and path.is_relative_to(mount.source):
-                inside = path.relative_to(mount.source)
-                arguments += ["--ro-bind", str(path), f"{mount.target}/{inside}"]
-    return arguments
+                target = f"{mount.target}/{path.relative_to(mount.source)}"
+                guards += [*pins_above(path, mount), Cover("read_only", path, target)]
+    return guards
 
 
 def _is_emptied(path: Path) -> bool:

@@ -58,7 +58,7 @@ def test_a_run_replays_to_the_same_verdict_with_the_model_gone(request, pen, tmp
 @pytest.mark.parametrize("ending", [b"\n", b"\r\n\r\n"])
 def test_format_1_still_plays(local_pen, ending):
     (local_pen.folder / "tape.jsonl").write_bytes(SAMPLE.read_bytes().replace(b"\n", ending))
-    played = run(local_pen)
+    played = run(local_pen, env={"OPENAI_API_KEY": ""})
     assert (played.code, played.stdout) == (1, "We have 84 units in stock."), played.stderr
 
 

@@ -35,9 +35,19 @@ def test_a_known_value_in_any_spelling_and_a_known_shape_are_masked(form):
 def test_a_password_in_a_url_and_a_private_key_are_masked():
     assert Masker().text("postgres://me:hunter2@db/x") == "postgres://[masked]@db/x"
     assert TAIL not in Masker().text(f"-----BEGIN EC PRIVATE KEY-----\n{TAIL}\n-----END")
+    for text in (f"-----BEGIN PRIVATE KEY-----\n{TAIL}\n{TAIL}", "-----BEGIN PRIVATE KEY----- and so on"):
+        assert json.loads(Masker().text(json.dumps([text, 1]))) == ["[masked]", 1]
 
 
-@pytest.mark.parametrize("text", ["/task-0123456789abcdef0123", "http://host:8080/a@b", "true 4096"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "/task-0123456789abcdef0123",
+        "http://host:8080/a@b",
+        "true 4096",
+        '{"a":"https://a.example","b":"c@d"}',
+    ],
+)
 def test_ordinary_text_and_short_values_are_left_alone(text):
     assert Masker(["true", "4096"]).text(text) == text
 

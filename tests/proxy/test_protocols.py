@@ -176,6 +176,23 @@ def test_raw_tcp_can_be_half_closed_and_still_answered(caller, origin):
     assert facts == ("opaque", "tcp", len(data), len(data))
 
 
+def test_a_raw_connection_that_is_reset_does_not_look_whole(caller, origin):
+    server = origin(lambda peer: (peer.send(b"half"), peer.recv(), peer.reset()), tls=False)
+    with caller.tunnel(server.port) as connection:
+        assert read_until(connection, b"half") == b"half"
+        connection.sendall(b"\0")
+        with pytest.raises(ConnectionResetError):
+            read_all(connection)
+    assert picked(caller.line(), "kind", "error") == ("opaque", "upstream_reset")
+
+
+def test_a_bad_request_line_does_not_pass_for_another_protocol(caller, origin):
+    server = origin(tls=False)
+    with caller.tunnel(server.port, early=b"POST /a b HTTP/1.1\r\nHost: api.example\r\n\r\n") as connection:
+        assert read_all(connection).startswith(b"HTTP/1.1 400")
+    assert server.received == 0
+
+
 @pytest.mark.parametrize("protocol", ["tcp", "tls"])
 @pytest.mark.parametrize("greeting", [b"", b"220 ready\r\n"])
 def test_other_protocols_work_bare_or_in_tls_whoever_speaks_first(caller, origin, protocol, greeting):
