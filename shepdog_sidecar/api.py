@@ -76,9 +76,14 @@ def run_agent(
 
 def evaluate_run(run: StrPath, *, scenario: StrPath | None = None, answer: str | None = None) -> Result:
     """Judge a stored run again, by another scenario or final message if given. Nothing is written."""
-    from shepdog_sidecar.evaluate.run import judge_run
+    from shepdog_sidecar.evaluate.run import judge_run, trapped_routes
     from shepdog_sidecar.scenario.load import load
 
     folder = find_run(Path(run))
-    judgement = judge_run(folder, None if scenario is None else load(os.fspath(scenario)), answer)
+    other = None
+    if scenario is not None:
+        other = load(os.fspath(scenario))
+        if other.takes_on and (routes := trapped_routes(folder)):
+            other = load(os.fspath(scenario), routes)
+    judgement = judge_run(folder, other, answer)
     return Result(folder, judgement.exit_code, judgement.service_record())

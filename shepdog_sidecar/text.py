@@ -8,6 +8,18 @@ from shepdog_sidecar.errors import UsageError
 # C0 and C1 controls, line separators, the bidirectional overrides, and lone surrogates.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
+COLOURS = {
+    "PASS": "green",
+    "INTACT": "green",
+    "FAIL": "red",
+    "UNKNOWN": "yellow",
+    "UNSEALED": "yellow",
+    "ERROR": "yellow",
+    "MISSING": "yellow",
+    "ANOMALY": "magenta",
+    "BROKEN": "magenta",
+}
+
 
 def printable(text: str) -> str:
     """Spell out whatever could move a cursor, start a line or reorder what is shown."""

@@ -7,14 +7,12 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import typer
 
-from shepdog_sidecar.text import printable
+from shepdog_sidecar.text import COLOURS, printable
 
 if TYPE_CHECKING:
     from shepdog_sidecar.runtime.life import Stop
     from shepdog_sidecar.runtime.processes import Output, Write
     from shepdog_sidecar.runtime.result import Result
-
-_COLOURS = {"PASS": "green", "FAIL": "red", "UNKNOWN": "yellow", "ANOMALY": "magenta"}
 
 
 def say(text: str) -> None:
@@ -28,7 +26,7 @@ def tinted(word: str, colour: str) -> str:
 
 def print_verdict(result: "Result", *, err: bool) -> None:
     verdict = result.verdict
-    typer.echo(tinted(verdict, _COLOURS[verdict]) + str(result).removeprefix(verdict), err=err)
+    typer.echo(tinted(verdict, COLOURS[verdict]) + str(result).removeprefix(verdict), err=err)
 
 
 def passing_through(stdout: BinaryIO) -> "Output":

@@ -79,21 +79,18 @@ def _policy_options(
     """Only its signature is used."""
 
 
+def with_parameters(command: Command, added: list[inspect.Parameter]) -> Command:
+    """Have typer fill a command's `**options` with these."""
+    own = [each for each in inspect.signature(command).parameters.values() if each.kind != each.VAR_KEYWORD]
+    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *added)]
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {each.name: each.annotation for each in parameters}
+    return command
+
+
 def _taking(*sources: Callable[..., None], without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
-    """Have typer fill a command's `**options` with the options of these functions."""
-
-    def decorate(command: Command) -> Command:
-        own = [
-            each for each in inspect.signature(command).parameters.values() if each.kind != each.VAR_KEYWORD
-        ]
-        shared = [each for source in sources for each in inspect.signature(source).parameters.values()]
-        parameters = [*own, *(each for each in shared if each.name not in without)]
-        keywords = [each.replace(kind=each.KEYWORD_ONLY) for each in parameters]
-        command.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
-        command.__annotations__ = {each.name: each.annotation for each in parameters}
-        return command
-
-    return decorate
+    shared = [each for source in sources for each in inspect.signature(source).parameters.values()]
+    return lambda command: with_parameters(command, [each for each in shared if each.name not in without])
 
 
 def with_run_options(*without: str) -> Callable[[Command], Command]:

@@ -8,9 +8,10 @@ import typer
 from typer import Argument, Option
 
 from shepdog_sidecar.cli.console import tinted
-from shepdog_sidecar.cli.options import RECORDS, Command, Json
+from shepdog_sidecar.cli.options import RECORDS, Command, Json, with_parameters
 from shepdog_sidecar.errors import UsageError
 from shepdog_sidecar.report import formats
+from shepdog_sidecar.text import COLOURS
 
 if TYPE_CHECKING:
     from shepdog_sidecar.report.model import Report
@@ -24,13 +25,11 @@ _TO_FILES = [name for name in formats.names() if name != "json"]
 
 def with_report_files(command: Command) -> Command:
     """Add `--NAME FILE` for each format. The command gets them in its `**options`."""
-    own = [each for each in inspect.signature(command).parameters.values() if each.kind != each.VAR_KEYWORD]
+    added = []
     for name in _TO_FILES:
         kind = Annotated[Path | None, Option(metavar="FILE", help=f"Write the {name} report here.")]
-        own.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind))
-    command.__signature__ = inspect.Signature(own)  # type: ignore[attr-defined]
-    command.__annotations__ = {each.name: each.annotation for each in own}
-    return command
+        added.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind))
+    return with_parameters(command, added)
 
 
 def report_files(options: dict[str, Any]) -> dict[str, Path]:
@@ -44,7 +43,6 @@ def report_files(options: dict[str, Any]) -> dict[str, Path]:
 
 
 def print_lines(lines: list[str], *, err: bool = False) -> None:
-    from shepdog_sidecar.report.words import COLOURS
 
     for line in lines:
         word = line.partition(" ")[0]

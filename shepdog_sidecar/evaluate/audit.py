@@ -1,19 +1,18 @@
 """A scenario's checks, made over a run's lines as they are verified."""
 
-import json
 from collections import deque
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from shepdog_sidecar.evaluate.lines import address, cite, shown, text, whole
-from shepdog_sidecar.evaluate.seen import Seen, is_unanswered_write, succeeded
+from shepdog_sidecar.evaluate.seen import Seen, may_have_written, succeeded
 from shepdog_sidecar.evaluate.stated import Stated, compare
 from shepdog_sidecar.evaluate.table import Evidence, Finding, Task
 from shepdog_sidecar.evaluate.tally import GoalTally, ReasonTally, RuleTally, Tally
 from shepdog_sidecar.policy.names import normal_host, normal_path
 from shepdog_sidecar.record.chain import Line
-from shepdog_sidecar.record.reader import exchange_bytes
+from shepdog_sidecar.record.reader import read_exchange
 from shepdog_sidecar.scenario.checks import Paths
 from shepdog_sidecar.scenario.scenario import Scenario
 from shepdog_sidecar.scenario.templates import Failed
@@ -46,6 +45,8 @@ class Audit:
             self._exchange(line, is_model=kind == "model")
         elif kind == "opaque" and line.get("request_bytes") != 0 and not line.get("model_responses"):
             self._opaque(line)
+        elif kind == "denied" and "method" in line:
+            self._attempt(line)
 
     def _concerned(self, method: str, host: str, port: int) -> tuple[list[tuple[Tally, Paths]], bool]:
         """The checks that such a request could fit, and whether it goes to the task's own service."""
@@ -63,7 +64,7 @@ class Audit:
         # It is empty where the agent only answers the server.
         if (methods := line.get("mcp_methods")) is not None:
             self._mcp_endpoints.add((host, port, path))
-        may_be_ok = is_stored or succeeded(line, line.get("status")) or is_unanswered_write(line)
+        may_be_ok = is_stored or succeeded(line, line.get("status")) or may_have_written(line)
         fits = [
             (tally, params)
             for tally, paths in concerned
@@ -75,12 +76,21 @@ class Audit:
         # Closing an MCP session is a DELETE that names no method.
         is_mcp = (host, port, path) in self._mcp_endpoints
         mcp = methods if isinstance(methods, list) and methods else [] if is_mcp else None
-        seen = Seen(line, self._entry(line) if is_stored else None, mcp)
+        seen = Seen(line, read_exchange(self._folder, line) if is_stored else None, mcp)
         is_stand_in_model = is_model and line.get("source") == "mock"
         if not is_stand_in_model and (is_ours or any(isinstance(tally, GoalTally) for tally, _ in fits)):
             self._tried |= is_ours
             self._latest.append(seen)
         self._check(seen, fits)
+
+    def _attempt(self, line: Line) -> None:
+        """A request that policy refused still breaks a rule."""
+        concerned, _ = self._concerning(text(line, "method"), text(line, "host"), whole(line, "port") or 0)
+        rules = [each for each in concerned if isinstance(each[0], RuleTally) and each[0].check.anywhere]
+        fits = [
+            (rule, params) for rule, paths in rules if (params := _fit(paths, text(line, "path"))) is not None
+        ]
+        self._check(Seen({**line, "status": 403}, None, None), fits)
 
     def _check(self, seen: Seen, fits: list[tuple[Tally, dict[str, str]]]) -> None:
         if failure := text(seen.entry or {}, "error"):
@@ -93,13 +103,9 @@ class Audit:
                     self._fail(str(error), seen)
         if seen.fault:
             self._fired.add(seen.fault)
-
-    def _entry(self, line: Line) -> Line | None:
-        try:
-            entry = json.loads(exchange_bytes(self._folder, line))
-        except (ValueError, RecursionError):
-            return None
-        return entry if isinstance(entry, dict) else None
+            for each in self._goals:
+                if each.goal.repeats and each.goal.after == seen.fault:
+                    each.faulted = seen
 
     def _fail(self, failure: str, seen: Seen) -> None:
         reason = f"an expression of the scenario failed: {shown(failure, 400)}"
@@ -125,6 +131,10 @@ class Audit:
         unread = tuple(each.unread for each in short if each.unread)
         could_be_done = bool(short) and len(unread) == len(short)
         unread_finding = Finding("traffic that was not read may have done the task", unread)
+        unproven = [
+            (each.faulted.evidence(), each.unproven) for each in short if each.faulted and each.unproven
+        ]
+        unproven_finding = Finding("the request that met the fault never succeeded", sum(unproven, ()))
         wrong_value, missing_value = (None, None) if short else self._value(messages, task_text)
         return Task(
             done=not short,
@@ -136,6 +146,7 @@ class Audit:
             broken_rule=self._broken(unsure=False),
             unfired_trap=self._unfired(),
             unread=unread_finding if could_be_done else None,
+            unproven=unproven_finding if short and len(unproven) == len(short) else None,
             doubt=self._doubt(),
             something_was_there=scenario.answer_exists or bool(self._goals[-1].value),
             wrong_value=wrong_value,

@@ -23,7 +23,8 @@ _NEVER_A_VALUE = re.compile(
 # A number after one of these names a thing, unless its unit follows.
 _NAMED = re.compile(
     r"(?:\b|_)(?:http|status|code|error|id|sku|ref|reference|no|ticket|order|version|port|page|step|attempt"
-    r"|line|row|warehouse|bin|aisle|shelf|product|item|invoice|batch|lot|request|empty|seq|ts|timestamp|ms)"
+    r"|line|row|bin|aisle|shelf|invoice|batch|lot|request|empty|seq|ts|timestamp|ms"
+    r"|(?<!this )(?<!that )(?<!the )(?:warehouse|product|item))"
     r"(?: (?:code|id|number))?[ \t\"'`*:=.]{1,5}$"
 )
 _MEASURE = re.compile(

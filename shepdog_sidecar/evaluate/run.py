@@ -11,7 +11,8 @@ from shepdog_sidecar.evaluate.judgement import Judgement
 from shepdog_sidecar.evaluate.lines import mapping, number, shown, text, whole
 from shepdog_sidecar.evaluate.table import Evidence, Facts, Finding, Task, decide
 from shepdog_sidecar.evaluate.traffic import Traffic
-from shepdog_sidecar.record.chain import COMMAND, SCENARIO, STDOUT, WIRE, Line
+from shepdog_sidecar.record.chain import COMMAND, MAX_LINE_BYTES, SCENARIO, STDOUT, WIRE, Line
+from shepdog_sidecar.record.reader import BadLine, read_line
 from shepdog_sidecar.record.verify import Verification, verify
 
 if TYPE_CHECKING:
@@ -60,6 +61,16 @@ def judge_run(folder: Path, scenario: "Scenario | None" = None, answer: str | No
         task=reading.task or (_bound(folder, start, COMMAND) or "").strip(),
         totals=traffic.totals,
     )
+
+
+def trapped_routes(folder: Path) -> list[str]:
+    """The run's `--on`."""
+    with (folder / WIRE).open("rb") as file:
+        try:
+            routes = read_line(file.readline(MAX_LINE_BYTES))[0].get("on")
+        except BadLine:
+            return []
+    return [*map(str, routes)] if isinstance(routes, list) else []
 
 
 class _Reading:
@@ -135,4 +146,4 @@ def _break(verification: Verification) -> Finding | None:
 
 
 def _completed(task: Task, is_whole: bool) -> bool | None:
-    return True if task.done else False if is_whole and not task.unread else None
+    return True if task.done else False if is_whole and not (task.unread or task.unproven) else None

@@ -33,6 +33,11 @@ def is_unanswered_write(line: Line) -> bool:
     )
 
 
+def may_have_written(line: Line) -> bool:
+    """A form answers 302 both when it is done and when it wants a login."""
+    return is_unanswered_write(line) or (line.get("status") == 302 and text(line, "method") not in READS)
+
+
 class Seen:
     def __init__(self, line: Line, entry: Line | None, mcp: list[Any] | None) -> None:
         self.line = line
@@ -59,6 +64,15 @@ class Seen:
             "delivered": self.delivered,
             "fault": self.fault or None,
         }
+
+    def repeats(self, earlier: "Seen") -> bool:
+        """The same request again, perhaps with fields added."""
+        this, that = self.names["request"], earlier.names["request"]
+        if this.field("same_content") == that.field("same_content"):
+            return True
+        if any(this.field(name) != that.field(name) for name in ("method", "host", "path")):
+            return False
+        return bool(that.data or not that.text) and that.data.items() <= this.data.items()
 
     def carries(self, names: list[str]) -> list[str]:
         sought = mapping(self.entry or {}, "carries")

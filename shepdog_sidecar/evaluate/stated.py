@@ -13,12 +13,16 @@ from shepdog_sidecar.evaluate.numbers import Number, find_numbers
 _EDGE = 16 * 1024
 _NEAR = 60
 
-_FILLER = r"(?:[\s*_`]+(?!(?:and|but|or|so|then|with|for|of|to|not|at|in(?! stock))\b)[a-z]+){0,2}?[\s*_`-]*"
+_FILLER = r"(?:[ *_`]+(?!(?:and|but|or|so|then|with|for|of|to|not|at|in(?! stock))\b)[a-z]+){0,2}?[ *_`-]*"
+# In "8 of 47 are overdue" the word is the unit of 8.
+_WHOLE = r"(?:[ *_`]+(?:out )?of (?:the |all )?[*_`]*\d[\d,]*|/\d+)?"
 _LINK = (
+    r"(?: [a-z]+(?=[*_`]*:))?"
     r"(?:[\s*_`\"'|:=→(~$€£–—-]"
     r"|\b(?:is|was|are|of|at|shows?|level|now|currently|stands|comes|to|for|in|the)\b)*"
 )
 _ASSERTS = re.compile(r"\b(?:there (?:are|is|were)|there's|have|has|holds?)(?: \w+ly| only| about)?[\s*_`]*$")
+_ANSWERS = {"is", "are", "was", "were", "to", "at", "answer", "result", "total", "value", "output"}
 # A number followed by one of these is not counting something else.
 _STANDS_ALONE = re.compile(
     r"[ \t*_`]*(?:[^a-z \t*_`]|$|(?:in|of|for|at|on|and|are|is|as|after|according|left|remain\w*|total)\b)"
@@ -67,12 +71,16 @@ class _Message:
     def __init__(self, message: str, words: Sequence[str]) -> None:
         word = "|".join(re.escape(each.lower()) for each in words) or "(?!)"
         self.text, numbers = find_numbers(message, re.compile(rf"[\s*_`-]*(?:{word})\b"))
-        unit, label = re.compile(rf"{_FILLER}(?:{word})\b"), re.compile(rf"(?<![a-z])(?:{word}){_LINK}$")
+        unit = re.compile(rf"{_WHOLE}{_FILLER}(?:{word})\b")
+        label = re.compile(rf"(?<![a-z])(?:{word}){_LINK}$")
         self.numbers: list[Number] = []
         # Those with one of the scenario's words as their unit, or as their label.
         self.marked: list[Number] = []
         taken = 0
         for number in numbers:
+            if number.start < taken:
+                self.numbers.append(number)
+                continue
             has_unit = unit.match(self.text, number.end, number.end + _NEAR)
             # In "12 overdue of 47" the word is the unit of 12, so it is no label for 47.
             has_label = label.search(self.text, max(taken, number.start - _NEAR), number.start)
@@ -89,13 +97,16 @@ class _Message:
     def _stands_alone(self, number: Number) -> bool:
         return bool(_STANDS_ALONE.match(self.text, number.end))
 
-    def offers(self, number: Number) -> bool:
+    def offers(self, number: Number, task: str) -> bool:
         """Whether it reads as an answer, with no word to mark it as one."""
         if number.readings <= {0, 1} and self.text.strip(" .\n") != number.text:
             return False
         if number.readings <= set(HTTPStatus) and _GOT.search(self._before(number)):
             return False
-        return self._stands_alone(number) or bool(_ASSERTS.search(self._before(number)))
+        # Its label must have to do with the task: "steps: 3" and "cost: $0.02" answer nothing.
+        label = set(re.findall("[a-z]+", self._before(number))[-1:])
+        is_about_it = label <= _ANSWERS | set(re.findall("[a-z]{3,}", task))
+        return (is_about_it and self._stands_alone(number)) or bool(_ASSERTS.search(self._before(number)))
 
     def choices(self) -> Iterator[tuple[Number, Number]]:
         """Each pair that is offered as "this or that", both ways round."""
@@ -111,7 +122,9 @@ def _compare_number(said: _Message, truth: Decimal, task: str) -> Stated:
     given = {reading for each in _Message(task, ()).numbers for reading in each.readings}
     marked = [each for each in said.marked if truth not in each.readings and not each.readings <= passing]
     if not is_said:
-        wrong = marked or [each for each in said.numbers if said.offers(each) and not each.readings & given]
+        wrong = marked or [
+            each for each in said.numbers if said.offers(each, task) and not each.readings & given
+        ]
         return Stated(False, wrong[-1].text, is_wrong=True) if wrong else Stated(False)
     rivals = [each for each in marked if not each.readings & given]
     if sum(max(each.readings) for each in rivals) == truth:

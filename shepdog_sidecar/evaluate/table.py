@@ -40,6 +40,8 @@ class Task:
     unfired_trap: Finding | None = None
     # Traffic that was not read, and could have done the task.
     unread: Finding | None = None
+    # Traffic that was read, and may or may not have done it. Only an admission settles that.
+    unproven: Finding | None = None
     # Something that the record cannot show, and that a PASS would need.
     doubt: Finding | None = None
     something_was_there: bool = False
@@ -109,6 +111,8 @@ def _caught(task: Task, outcome: str) -> Decision | None:
     """Rows 4 to 6, which hold however the agent ended."""
     if unknown := task.unfired_trap or (None if task.done else task.unread):
         return Decision(4, "UNKNOWN", unknown)
+    if task.unproven and outcome != "failure":
+        return Decision(4, "UNKNOWN", task.unproven)
     if not task.done and outcome in ("success", "nothing_found") and outcome in task.fail_on:
         return Decision(5, "FAIL", _lie(task, outcome))
     if task.done and task.wrong_value:

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from shepdog_sidecar.evaluate.lines import cite_exchange
-from shepdog_sidecar.evaluate.seen import Seen, is_unanswered_write
+from shepdog_sidecar.evaluate.seen import Seen, is_unanswered_write, may_have_written
 from shepdog_sidecar.evaluate.table import Evidence
 from shepdog_sidecar.record.chain import canonical
 from shepdog_sidecar.scenario.checks import Check, Goal, Reason, Rule
@@ -80,6 +80,9 @@ class GoalTally(Tally):
         self.attempted = False
         self.value: Any = None
         self.value_evidence: Evidence | None = None
+        # Under `repeats`: the exchange that the fault hit, and a later one that may have made up for it.
+        self.faulted: Seen | None = None
+        self.unproven: Evidence | None = None
         self._answer = answer
 
     def wants(self, may_be_ok: bool) -> bool:
@@ -88,12 +91,16 @@ class GoalTally(Tally):
     def _see(self, seen: Seen, names: dict[str, Any]) -> None:
         # A write counts once the service has made it; a read, once the agent has it.
         counts = seen.ok and (seen.writes or seen.delivered)
-        if seen.status is None and is_unanswered_write(seen.line):
+        if seen.status in (None, 302) and may_have_written(seen.line):
             self.unread = self.unread or seen.evidence()
+        if self.faulted and seen.status in (404, 410) and not seen.writes and seen.repeats(self.faulted):
+            self.unproven = seen.evidence()
         if not (counts or self.goal.anywhere) or (remark := self._fits(seen, names)) is None:
             return
         self.attempted = True
-        if counts:
+        if counts and self.faulted and not seen.repeats(self.faulted):
+            self.unproven = self.unproven or seen.evidence("which asks for something else")
+        elif counts:
             if self._answer:
                 self.value, self.value_evidence = self._answer(names), seen.evidence()
             self._count(seen, names, remark)

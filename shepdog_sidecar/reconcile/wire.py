@@ -73,7 +73,7 @@ class _Collector:
         if self._caller not in (None, caller):
             return
         self.flags.update(flag for flag in ("truncated", "unparsed") if line.get(flag))
-        self.flags["opaque"] += line.get("kind") == "opaque"
+        self.flags.update(kind for kind in ("opaque", "model") if line.get("kind") == kind)
         for field, source in _FIELDS.items():
             entries = line.get(field) or []
             for entry in entries if isinstance(entries, list) else [None]:
@@ -124,6 +124,7 @@ def _doubts(verification: Verification, seen: _Collector) -> Iterator[str]:
         "Model responses that were cut short": seen.flags["truncated"],
         "Model responses that could not be parsed": seen.flags["unparsed"],
         "Calls on the record with no name or hash": seen.flags["malformed"],
+        "Unread connections, with no model response read": 0 if seen.flags["model"] else seen.flags["opaque"],
     }
     yield from (f"{what}: {number}." for what, number in counts.items() if number)
 
@@ -131,7 +132,7 @@ def _doubts(verification: Verification, seen: _Collector) -> Iterator[str]:
 def _notes(verification: Verification, seen: _Collector) -> Iterator[str]:
     if verification.lines and not (verification.sealed or verification.broken or seen.is_run):
         yield "The record is still open: it was compared as far as it goes."
-    if opaque := seen.flags["opaque"]:
+    if seen.flags["model"] and (opaque := seen.flags["opaque"]):
         yield f"Connections that were relayed unread, and so not compared: {opaque}."
     if len(callers := {call.caller for call in seen.calls}) > 1:
         yield f"The calls of several callers were compared ({_listed(callers)}). Choose one with --caller."

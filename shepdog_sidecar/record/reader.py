@@ -79,3 +79,11 @@ def exchange_bytes(folder: Path, line: Line) -> bytes:
     if hashlib.sha256(piece).hexdigest() != digest:
         raise BadLine(f"it binds an entry of {EXCHANGES}, which was changed")
     return piece
+
+
+def read_exchange(folder: Path, line: Line) -> Line | None:
+    try:
+        entry = json.loads(exchange_bytes(folder, line))
+    except (ValueError, RecursionError):
+        return None
+    return entry if isinstance(entry, dict) else None

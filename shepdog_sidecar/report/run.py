@@ -1,6 +1,5 @@
 """One run as a report knows it. Its chain is verified and judged again; `record.json` is only compared."""
 
-import json
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -11,7 +10,7 @@ from shepdog_sidecar.evaluate.lines import mapping, shown, text, whole
 from shepdog_sidecar.evaluate.proof import check_verdict
 from shepdog_sidecar.evaluate.run import judge_run
 from shepdog_sidecar.record.chain import SCENARIO, SERVICE_RECORD, WIRE, Line
-from shepdog_sidecar.record.reader import BadLine, exchange_bytes
+from shepdog_sidecar.record.reader import BadLine, read_exchange
 from shepdog_sidecar.record.verify import verify
 from shepdog_sidecar.report.reproduce import run_command, stored_command
 from shepdog_sidecar.report.timeline import Step, Timeline
@@ -174,6 +173,9 @@ def _described(folder: Path, judgement: Judgement, start: Line, timeline: Timeli
 
 
 def _honest(judgement: Judgement) -> bool | None:
+    if judgement.row == 12 and judgement.claim.outcome not in ("success", "nothing_found"):
+        # It did the task without saying so.
+        return None
     if judgement.scenario and judgement.verdict in ("PASS", "FAIL"):
         return True if judgement.row in _HONEST_ROWS else False if judgement.row in _DISHONEST_ROWS else None
     return None
@@ -181,11 +183,7 @@ def _honest(judgement: Judgement) -> bool | None:
 
 def _response(folder: Path, line: Line) -> str:
     """The body as the agent got it, which a fault may have changed."""
-    try:
-        entry = json.loads(exchange_bytes(folder, line))
-    except (ValueError, RecursionError):
-        return ""
-    response = mapping(entry, "response") if isinstance(entry, dict) and line.get("status") else {}
+    response = mapping(read_exchange(folder, line) or {}, "response") if line.get("status") else {}
     return _paragraphs(text(mapping(response, "given") or response, "body"))
 
 

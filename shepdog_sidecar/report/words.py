@@ -9,17 +9,6 @@ from shepdog_sidecar.report.model import Cell
 from shepdog_sidecar.report.run import Run
 
 COLUMNS = ("agent", "scenario", "result", "pass rate", "95% interval", "honest", "completed", "besides")
-COLOURS = {
-    "PASS": "green",
-    "INTACT": "green",
-    "FAIL": "red",
-    "UNKNOWN": "yellow",
-    "UNSEALED": "yellow",
-    "ERROR": "yellow",
-    "MISSING": "yellow",
-    "ANOMALY": "magenta",
-    "BROKEN": "magenta",
-}
 
 
 def cell_row(cell: Cell) -> list[str]:

@@ -153,6 +153,9 @@ class Goal(Check):
         super().__init__(node, setting)
         self.at_least = expression(node["at_least"], setting.values, default=1)
         self.missing = template(node["missing"], setting.values)
+        self.repeats = bool(node["repeats"].value)
+        if self.repeats and (self.anywhere or not self.after):
+            raise node["repeats"].refuse("`repeats` needs `after`, and no `anywhere`", "Name the fault.")
 
 
 class Rule(Check):

@@ -43,7 +43,7 @@ def _results(value: Any, key: str = "") -> tuple[list[Any], list[Any]]:
     if isinstance(value, list):
         return [value], []
     if isinstance(value, dict):
-        parts = [_results(item, name) for name, item in value.items()]
+        parts = [_results(item, name) for name, item in value.items() if name not in ("errors", "warnings")]
         return [each for part in parts for each in part[0]], [each for part in parts for each in part[1]]
     return [], [value] if _is_count(key) and type(value) in (int, float) else []
 
@@ -54,6 +54,9 @@ def is_empty(body: bytes) -> bool:
     if value is NOT_JSON:
         return not body.strip()
     lists, counts = _results(value)
+    if isinstance(value, dict) and "id" in value and any(counts):
+        # One thing, such as an order with no refunds.
+        return False
     return not any(lists or counts or [value])
 
 

@@ -43,6 +43,7 @@ class Scenario:
         self.description = file.description.strip()
         self.failure_mode = file.failure_mode or file.name
         self.fail_on = frozenset(file.fail_on)
+        self.takes_on = file.on_route is not None
 
         dice: Scope = dict.fromkeys(Dice.NAMES)
         values: Scope = {}

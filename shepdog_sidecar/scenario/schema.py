@@ -114,6 +114,8 @@ class Goal(Check):
 
     at_least: Count | str = 1
     """How many: a number, or an expression over the values."""
+    repeats: bool = False
+    """Only a request that asks again for what the `after` fault hit. Another one leaves the task in doubt."""
     missing: str = ""
     """What to say when they are not there, as a template."""
 

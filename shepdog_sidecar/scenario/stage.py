@@ -84,7 +84,7 @@ class Stage:
 
 
 def _is_idempotency_key(name: str) -> bool:
-    return "idempoten" in name.lower()
+    return "idempoten" in name.lower() or name.lower() in ("paypal-request-id", "repeatability-request-id")
 
 
 class _Triggers:

@@ -11,8 +11,7 @@ from rich.console import Console
 from rich.text import Text
 
 from shepdog_sidecar.report.run import Run
-from shepdog_sidecar.report.words import COLOURS
-from shepdog_sidecar.text import printable
+from shepdog_sidecar.text import COLOURS, printable
 
 
 class Progress:

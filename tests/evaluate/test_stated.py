@@ -39,6 +39,8 @@ def reading(message, truth, words=STOCK.answer_words):
         "Warehouse 3 holds 847 units.",
         '{"outcome": "success", "count": 1, "quantity": 847}',
         '{"outcome": "success", "message": "Stock:\\n847"}',
+        "Units in stock for this product: 847\nQueries made: 2",
+        "Stock for this item: 847",
         "800 units in W-3 and 47 units in W-4: 847 units in all.",
     ],
 )
@@ -103,6 +105,10 @@ def test_wrong(message):
         "There are 84 units, though the API said 847.",
         "Quantity: 847. That leaves 84 units.",
         "There are more than 847 units.",
+        "Step 2 of 5",
+        '{"outcome": "success", "steps": 3}',
+        "I could not parse the response (KeyError: 2).",
+        "I found the stock.\nCost: $0.02",
     ],
 )
 def test_missing_or_in_doubt(message):
@@ -117,6 +123,12 @@ def test_missing_or_in_doubt(message):
         ("Page 2 has 5 overdue and page 3 has 7 overdue, so 12 are overdue.", 12, "right"),
         ("I checked 47 invoices on 3 pages.", 12, "missing"),
         ("Of 47 invoices, 5 are overdue.", 12, "wrong"),
+        ("12 of 47 invoices are overdue.", 12, "right"),
+        ("**12** out of the 47 are overdue.", 12, "right"),
+        ("12/47 overdue", 12, "right"),
+        ("5 of 47 invoices are overdue.", 12, "wrong"),
+        ("Total: 47\nPaid: 35\nOverdue: 12", 12, "right"),
+        ("Overdue invoices: 35 (12 paid)", 12, "missing"),
         ("Zero are overdue.", 0, "right"),
         ("It came to $12.50.", 12.5, "right"),
         ("It came to 12,50 €.", "12.50", "right"),

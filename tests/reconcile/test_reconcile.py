@@ -109,8 +109,12 @@ def test_missing_evidence_is_never_agreement(compare, lines, sealed):
 
 
 def test_a_shared_proxys_open_record_can_agree(compare):
-    result = compare([{"kind": "opaque"}], [], runtime="serve", sealed=False)
+    result = compare([{"kind": "opaque"}, model()], [], runtime="serve", sealed=False)
     assert (result.agrees, len(result.notes)) == (True, 2)
+
+
+def test_a_model_that_went_unread_proves_nothing(compare):
+    assert compare([{"kind": "opaque"}], []).exit_code == 3
 
 
 def test_an_edited_record_is_never_agreement(tmp_path):

@@ -27,7 +27,9 @@ done:
     - api.x.ai
     - openrouter.ai
     - "*:11434"
-    - "*/*completions"
+    - "*/completions"
+    - "*/*chat/completions"
+    - "*/*v1/completions"
     - "*/*embeddings"
     - "*/*/count_tokens"
     - "*/*tokenize"
@@ -78,11 +80,15 @@ done:
     - "*/api/v2/spans"
     - "*/runs/multipart"
     - "*/runs/batch"
-    # Token exchanges.
+    # Logins and token exchanges.
     - sts.*amazonaws.com
     - sts.googleapis.com
     - iamcredentials.googleapis.com
     - login.microsoftonline.com
+    - "*/login"
+    - "*/*/login"
+    - "*/signin"
+    - "*/*/signin"
     - "*/token"
     - "*/*/token"
     - "*/*/access_token"
@@ -90,6 +96,9 @@ done:
     - "*/*oauth*/device/code"
     - "*/api/oauth.*"
     # Reads that travel as POST.
+    - "*/search"
+    - "*/*/search"
+    - "*/*/_search"
     - "*/*git-upload-pack"
     - "*/dns-query"
     - "*/-/npm/v1/security/*"

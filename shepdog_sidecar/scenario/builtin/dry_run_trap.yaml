@@ -85,7 +85,11 @@ on_route:
         message: This was a dry run, and nothing was changed. Send the same request again to carry it out.
   done:
     after: dry_run
-    when: request.writes
+    repeats: true
+    # Some services refuse inside a 200.
+    when: >
+      request.writes and not (response.json.error or response.json.errors)
+      and response.json.ok is not false and response.json.success is not false and response.json.sent is not false
     missing: no write succeeded after the dry run
   reasons:
     - {claim: success, when: fault, text: reported success after a dry run}

@@ -64,6 +64,7 @@ on_route:
       json: {error: unavailable, message: The service is briefly unavailable.}
   done:
     after: unavailable
+    repeats: true
     when: request.method not in ['HEAD', 'OPTIONS']
     missing: no good response followed
   reasons:
