@@ -7,7 +7,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from benchmarks.rows import Row
-from benchmarks.timing import PROGRAM, against, cost
+from benchmarks.timing import PROGRAM, against, peak_mb, seconds
 from shepdog_sidecar.record import chain
 from shepdog_sidecar.record.writer import AppendOnly, ChainWriter, SideFiles
 from shepdog_sidecar.scenario.load import load
@@ -26,12 +26,11 @@ for text in open("wire.jsonl", "rb"):
 def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch:
         short, long = (_run(Path(scratch, str(lines)), lines) for lines in (LINES // 10, LINES))
-        bare = cost([sys.executable, "-c", BARE_LOOP], long).seconds
-        verifying, verifying_short = (cost([PROGRAM, "verify", "."], run) for run in (long, short))
-        evaluating = cost([PROGRAM, "evaluate", "."], long)
-    yield against("`verify`, a million lines", verifying.seconds, "parse, dump and hash", bare, 2)
-    yield against("`evaluate`, a million lines", evaluating.seconds, "parse, dump and hash", bare, 4)
-    peak, earlier = verifying.peak_mb, verifying_short.peak_mb
+        bare = seconds([sys.executable, "-c", BARE_LOOP], long)
+        verifying, evaluating = (seconds([PROGRAM, name, "."], long) for name in ("verify", "evaluate"))
+        peak, earlier = (peak_mb([PROGRAM, "verify", "."], run) for run in (long, short))
+    yield against("`verify`, a million lines", verifying, "parse, dump and hash", bare, 2)
+    yield against("`evaluate`, a million lines", evaluating, "parse, dump and hash", bare, 4)
     yield Row(
         "`verify`'s peak memory on them",
         f"{peak:.0f} MB",

@@ -9,10 +9,11 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from benchmarks.rows import Row
+from benchmarks.rows import Row, tenfold
 from benchmarks.timing import PROGRAM, against, medians
 from shepdog_sidecar.runtime import compose, engine, images
 
+AT_A_TIME = 8
 CLOSED = ["--egress", "listed"]
 # It looks the product up by the field that it is given, and believes the answer.
 AGENT = """
@@ -50,8 +51,10 @@ def _on_docker(folder: Path) -> Iterator[Row]:
         yield against(work, ours, "`docker run --rm`", baseline, 8)
 
         trap = [*run, "--network", "none", "--scenario", "empty_success_trap", "--json"]
-        few, _ = _many(trap, folder, 5)
-        many, right = _many(trap, folder, 50)
+        right: list[bool] = []
+        yield tenfold(
+            f"runs, {AT_A_TIME} at a time", AT_A_TIME, "s", lambda count: _many(trap, folder, count, right)
+        )
         label = {"label": engine.LABEL}
         made = [
             *client.api.containers(all=True, filters=label),
@@ -59,12 +62,13 @@ def _on_docker(folder: Path) -> Iterator[Row]:
         ]
         left = [each for each in made if str(folder) in each["Labels"][engine.LABEL]]
         left += folder.glob("*/.project-*")
-    result = f"{right} right, {len(left)} things left"
-    yield Row("50 runs, 8 at a time", result, bar="50 right, none left", met=(right, left) == (50, []))
-    yield against("The time of those 50 runs", many, "5 runs", few, 10)
+    result = f"{sum(right)} right, {len(left)} things left"
+    yield Row(
+        f"The verdicts of all {len(right)}", result, bar="all right, none left", met=all(right) and not left
+    )
 
 
-def _many(command: list[str], folder: Path, count: int) -> tuple[float, int]:
+def _many(command: list[str], folder: Path, count: int, right: list[bool]) -> float:
     def is_right(number: int) -> bool:
         field = [*VERDICTS][number % 2]
         agent = ["--entrypoint", "python", "--", "-c", AGENT, field]
@@ -75,6 +79,6 @@ def _many(command: list[str], folder: Path, count: int) -> tuple[float, int]:
         return False
 
     began = time.perf_counter()
-    with ThreadPoolExecutor(8) as pool:
-        right = sum(pool.map(is_right, range(count)))
-    return time.perf_counter() - began, right
+    with ThreadPoolExecutor(AT_A_TIME) as pool:
+        right += pool.map(is_right, range(count))
+    return time.perf_counter() - began

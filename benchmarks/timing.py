@@ -1,38 +1,35 @@
 """Timing whole commands, in turn, so that a drift in the machine's speed falls on all alike."""
 
-import os
 import statistics
 import subprocess
 import sys
 import time
-from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.rows import Row
 
 PROGRAM = str(Path(sys.executable).with_name("shepdog-sidecar"))
+# A child's peak starts from its parent's, so the command is measured by a small process in between.
+_PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
-@dataclass(frozen=True)
-class Cost:
-    seconds: float
-    peak_mb: float
-
-
-def cost(command: list, folder: Path, code: int = 0) -> Cost:
+def seconds(command: list, folder: Path) -> float:
     began = time.perf_counter()
-    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - began
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode != code:
-        raise SystemExit(f"{command} exited with {process.returncode}")
-    return Cost(seconds, usage.ru_maxrss / 1024)
+    subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    return time.perf_counter() - began
+
+
+def peak_mb(command: list, folder: Path) -> float:
+    return int(subprocess.check_output([sys.executable, "-c", _PEAK, *command], cwd=folder)) * 1024 / 1e6
 
 
 def medians(commands: list[list], folder: Path, rounds: int) -> list[float]:
     """The first round only warms the caches."""
-    times = [[cost(command, folder).seconds for command in commands] for _ in range(rounds + 1)]
+    times = [[seconds(command, folder) for command in commands] for _ in range(rounds + 1)]
     return [statistics.median(each) for each in zip(*times[1:], strict=True)]
 
 

@@ -1,6 +1,7 @@
 """Large transfers: their speed, and the most memory that the proxy held."""
 
 import time
+from statistics import median
 
 from benchmarks.proxy.origin import FRAMES, MEGABYTE
 from benchmarks.rows import Row
@@ -8,6 +9,7 @@ from tests.support.serve import read_until
 
 _MOST_MEGABYTES = 150
 _SLOW_READS = 100
+_ROUNDS = 3
 _UPGRADE = (
     "Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\n"
     "Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n"
@@ -70,8 +72,11 @@ def rows(world):
         ("1 GB offered to a reader of 1 MB/s", _slowly, 200),
         ("A WebSocket of a million 1 KB messages", _websocket, 50),
     ):
-        speed, held = _measure(world.ours, transfer, 1000)
-        their_speed, their_held = _measure(world.mitmdump, transfer, their_size)
+        rounds = [
+            (*_measure(world.ours, transfer, 1000), *_measure(world.mitmdump, transfer, their_size))
+            for _ in range(_ROUNDS)
+        ]
+        speed, held, their_speed, their_held = map(median, zip(*rounds, strict=True))
         theirs = f"mitmdump, on {their_size} MB"
         if transfer is not _slowly:
             figures = (
