@@ -1,8 +1,6 @@
 """One measured figure, beside its baseline."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from statistics import fmean
 
 
 @dataclass(frozen=True)
@@ -25,11 +23,8 @@ class Row:
 HEADER = "| Work | Ours | Baseline | Ratio | Bar | |\n|---|---|---|---|---|---|"
 
 
-def tenfold(work: str, count: int, unit: str, cost: Callable[[int], float]) -> Row:
-    """The small job runs twice before the large one and twice after, since a machine's speed drifts."""
-    first, second, large, third, fourth = (cost(count * times) for times in (1, 1, 10, 1, 1))
-    small = fmean((first, second, third, fourth))
+def tenfold(work: str, count: int, small: float, large: float) -> Row:
     # Work that is exactly linear would otherwise miss the bar on every other run.
     bar = "10× or less, give or take a tenth", large <= 11 * small
-    figures = f"{large:.1f} {unit}", f"{count:,}: {small:.2f} s", f"{large / small:.1f}×"
+    figures = f"{large:.1f} s", f"{count:,}: {small:.2f} s", f"{large / small:.1f}×"
     return Row(f"{10 * count:,} {work}", *figures, *bar)

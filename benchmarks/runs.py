@@ -52,9 +52,10 @@ def _on_docker(folder: Path) -> Iterator[Row]:
 
         trap = [*run, "--network", "none", "--scenario", "empty_success_trap", "--json"]
         right: list[bool] = []
-        yield tenfold(
-            f"runs, {AT_A_TIME} at a time", AT_A_TIME, "s", lambda count: _many(trap, folder, count, right)
-        )
+        # The small job runs twice before the large one and twice after, since a machine's speed drifts.
+        times = [_many(trap, folder, AT_A_TIME * waves, right) for waves in (1, 1, 10, 1, 1)]
+        large = times.pop(2)
+        yield tenfold(f"runs, {AT_A_TIME} at a time", AT_A_TIME, sum(times) / len(times), large)
         label = {"label": engine.LABEL}
         made = [
             *client.api.containers(all=True, filters=label),

@@ -1,4 +1,8 @@
-"""What ten times the requests, connections and names cost, in the proxy's CPU time."""
+"""What ten times the requests, connections and names cost, in the proxy's CPU time.
+
+The large job is done a tenth at a time, by turns with the small job on a new proxy, so that a drift in the
+machine's speed falls on both alike.
+"""
 
 import resource
 
@@ -9,47 +13,53 @@ from benchmarks.proxy.ways import HOST
 from benchmarks.rows import Row, tenfold
 
 _REQUESTS = 10_000
-_CONNECTIONS = 300
+_CONNECTIONS = 200
 _MOST_GROWTH_MEGABYTES = 2
-_UNIT = "s of CPU"
 
 
-async def _connect(way, hosts, keep):
-    hang_up([await warm(way)])
-    cpu, kept = way.cpu_seconds(), []
+async def _requests(way, hosts, kept):
+    await load(way, 32, lambda count, _: count < _REQUESTS)
+
+
+async def _connections(way, hosts, kept):
+    kept += [await warm(way) for _ in range(_CONNECTIONS)]
+
+
+async def _names(way, hosts, kept):
     for host in hosts:
-        kept.append(await warm(way, host))
-        if not keep:
-            hang_up([kept.pop()])
-    spent = way.cpu_seconds() - cpu
-    hang_up(kept)
-    return spent
+        hang_up([await warm(way, host)])
 
 
-def _connecting(world, hosts, keep):
-    with world.ours(set(hosts) - {HOST}) as way:
-        return uvloop.run(_connect(way, hosts, keep))
+async def _spent(job, way, hosts, kept):
+    hang_up([await warm(way)])
+    cpu = way.cpu_seconds()
+    await job(way, hosts, kept)
+    return way.cpu_seconds() - cpu
+
+
+async def _by_turns(world, job):
+    """The small job's cost, the large one's, and the proxy's memory after each tenth of that."""
+    size = _CONNECTIONS if job is _names else 0
+    tenths = [[f"n{tenth}-{number}.names.example" for number in range(size)] for tenth in range(10)]
+    small, large, resident, kept = 0.0, 0.0, [], []
+    with world.ours([host for hosts in tenths for host in hosts]) as way:
+        for hosts in tenths:
+            large += await _spent(job, way, hosts, kept)
+            resident.append(way.megabytes("VmRSS"))
+            with world.ours(hosts) as new:
+                small += await _spent(job, new, hosts, own := []) / 10
+                hang_up(own)
+        hang_up(kept)
+    return small, large, resident
 
 
 def rows(world):
-    resident = []
-
-    def requesting(total):
-        *_, spent = uvloop.run(load(way, 32, lambda count, _: count < total))
-        resident.append(way.megabytes("VmRSS"))
-        return spent
-
-    with world.ours() as way:
-        yield tenfold("requests", _REQUESTS, _UNIT, requesting)
-    before, after = resident[1:3]
-    figures = f"{after:.1f} MB", f"before them: {before:.1f} MB", f"{after - before:+.1f} MB"
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    small, large, (before, *_, after) = uvloop.run(_by_turns(world, _requests))
+    yield tenfold("requests, in CPU time", _REQUESTS, small, large)
+    figures = f"{after:.1f} MB", f"after {_REQUESTS:,}: {before:.1f} MB", f"{after - before:+.1f} MB"
     bar = f"+{_MOST_GROWTH_MEGABYTES} MB or less", after - before <= _MOST_GROWTH_MEGABYTES
     yield Row(f"Resident after {10 * _REQUESTS:,} requests", *figures, *bar)
-
-    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    names = [f"n{number}.names.example" for number in range(10 * _CONNECTIONS)]
-    for work, cost in {
-        "connections open at once": lambda size: _connecting(world, [HOST] * size, keep=True),
-        "host names, each with a new certificate": lambda size: _connecting(world, names[:size], keep=False),
-    }.items():
-        yield tenfold(work, _CONNECTIONS, _UNIT, cost)
+    for work, job in (("connections open at once", _connections), ("new host names", _names)):
+        small, large, _ = uvloop.run(_by_turns(world, job))
+        yield tenfold(f"{work}, in CPU time", _CONNECTIONS, small, large)
