@@ -9,7 +9,6 @@ import resource
 import uvloop
 
 from benchmarks.proxy.requests import hang_up, load, warm
-from benchmarks.proxy.ways import HOST
 from benchmarks.rows import Row, tenfold
 
 _REQUESTS = 10_000
