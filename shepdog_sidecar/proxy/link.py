@@ -104,7 +104,8 @@ class Link(asyncio.Protocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self.closed.set_result(None)
         self._end(clean=False)
-        self._listener = None
+        # The collector does not count OpenSSL's memory, so it would be slow to free it.
+        self._listener = self.tls = None
 
     def pause_writing(self) -> None:
         self.congested = True
