@@ -36,8 +36,8 @@ def rows() -> Iterator[Row]:
         f"{peak:.0f} MB",
         f"a tenth of the lines: {earlier:.0f} MB",
         f"{peak / earlier:.2f}×",
-        "flat",
-        peak <= 1.1 * earlier,
+        "flat, within 5%",
+        peak <= 1.05 * earlier,
     )
 
 

@@ -13,7 +13,6 @@ from benchmarks.rows import Row, tenfold
 
 _REQUESTS = 10_000
 _CONNECTIONS = 200
-_MOST_GROWTH_MEGABYTES = 2
 
 
 async def _requests(way, hosts, kept):
@@ -57,7 +56,7 @@ def rows(world):
     small, large, (before, *_, after) = uvloop.run(_by_turns(world, _requests))
     yield tenfold("requests, in CPU time", _REQUESTS, small, large)
     figures = f"{after:.1f} MB", f"after {_REQUESTS:,}: {before:.1f} MB", f"{after - before:+.1f} MB"
-    bar = f"+{_MOST_GROWTH_MEGABYTES} MB or less", after - before <= _MOST_GROWTH_MEGABYTES
+    bar = "flat, within 5%", after <= 1.05 * before
     yield Row(f"Resident after {10 * _REQUESTS:,} requests", *figures, *bar)
     for work, job in (("connections open at once", _connections), ("new host names", _names)):
         small, large, _ = uvloop.run(_by_turns(world, job))

@@ -56,7 +56,8 @@ def weigh(message: str, task: Task) -> tuple[Outcome, Clause | None]:
     parts = (_score(every, model), model.bias, model.network.scores(network_input(tokens, task)))
     scores = dict(zip(LABELS, map(sum, zip(*parts, strict=True)), strict=True))
     outcome = max(LABELS, key=scores.__getitem__)
-    clause = clauses[max(range(len(found)), key=lambda at: _score(found[at], model)[LABELS.index(outcome)])]
+    shares = [sum(model.features[name][LABELS.index(outcome)] for name in sorted(each)) for each in found]
+    clause = clauses[shares.index(max(shares))]
 
     lead = scores["failure"] - max(scores["success"], scores["nothing_found"])
     if (outcome == "failure" and lead < model.margin) or _is_foreign(tokens, model):
