@@ -81,6 +81,9 @@ class _Container:
             return ""
 
     def obituary(self) -> str:
+        # The agent's container outlasts the evaluator, and the engine tells of memory only once it has ended.
+        with contextlib.suppress(DockerException, RequestException):
+            self._api.wait(self._id, _LAST_OUTPUT_SECONDS)
         try:
             state = self._api.inspect_container(self._id)["State"]
         except NotFound:

@@ -107,9 +107,10 @@ def _read_result(roles: dict[str, Process], code: int, died: str | None, run: Pa
     if result.verdict == "ANOMALY":
         for line in roles["sidecar"].log().splitlines():
             output.say(line)
-        ending = roles[died or "agent"].obituary()
-        if (died not in (None, "agent") and ending != "exit 0") or "memory" in ending:
-            output.say(f"The {died or 'agent'} died: {ending}.")
+        if died and died != "agent" and (ending := roles[died].obituary()) != "exit 0":
+            output.say(f"The {died} died: {ending}.")
+        elif "memory" in (ending := roles["agent"].obituary()):
+            output.say(f"The agent died: {ending}.")
     return result
 
 
