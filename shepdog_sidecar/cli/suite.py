@@ -51,6 +51,7 @@ def command(
     flags |= {"command": agent_command} if agent_command else {}
     suite = plan_suite(with_flags(read_suite(file) if file else Definition(), flags))
     ledger = run_suite(suite, part, fresh, stop_on_signals(), say)
+    say("")
     publish(collect([ledger], own_shard=True), files, as_json)
 
 
