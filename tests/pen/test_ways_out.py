@@ -51,18 +51,10 @@ print("knocked", flush=True)
 def test_nothing_gets_out_when_the_pen_is_harmed(client, docker_pen, docker_world, harm):
     image = sidecar_image(client, print)
 
-    def knock_from(network_mode, first=""):
-        script = f"import os\n{first}\n{knock(docker_world)}"
-        said = client.containers.run(
-            image,
-            entrypoint=["python", "-c", script],
-            network_mode=network_mode,
-            cap_add=["NET_ADMIN"],
-            remove=True,
-        )
-        assert said == b"knocked\n"
-
-    knock_from(docker_world.network)
+    control = client.containers.run(
+        image, entrypoint=["python", "-c", knock(docker_world)], network=docker_world.network, remove=True
+    )
+    assert control == b"knocked\n"
     eventually(docker_world.seen)
     docker_world.forget()
 
@@ -71,18 +63,23 @@ def test_nothing_gets_out_when_the_pen_is_harmed(client, docker_pen, docker_worl
     # The launcher would end the agent, so a process of the test's own keeps the namespace and knocks.
     pen = service(client, docker_pen, "pen")
     guest = client.containers.run(
-        image, entrypoint=["sleep", "200"], network_mode=f"container:{pen.id}", detach=True
+        image,
+        entrypoint=["sleep", "200"],
+        network_mode=f"container:{pen.id}",
+        cap_add=["NET_ADMIN"],
+        detach=True,
     )
     try:
-        flush = "; ".join(f"iptables -t {table} -F" for table in ("nat", "filter"))
-        if harm != "flushed rules":
+        if harm == "flushed rules":
+            assert guest.exec_run(["sh", "-c", "iptables -t nat -F && iptables -t filter -F"]) == (0, b"")
+        else:
             service(client, docker_pen, harm.split()[1]).kill()
-        knock_from(
-            f"container:{guest.id}", f"assert os.system({flush!r}) == 0" if harm == "flushed rules" else ""
-        )
+        assert guest.exec_run(["python", "-c", knock(docker_world)]) == (0, b"knocked\n")
     finally:
         guest.remove(force=True)
-        process.terminate()
+        # A run that loses a container ends by itself.
+        if harm == "flushed rules":
+            process.terminate()
     assert docker_pen.finish(process).code == 3
     assert docker_world.seen() == []
 
