@@ -124,6 +124,11 @@ def _build(client: docker.DockerClient, name: str, context: Context, base: str, 
 def _archive(context: Context) -> io.BytesIO:
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w") as archive:
+        # With its folders listed, the context is the one that Compose sends, and both share the build cache.
+        for folder in sorted({str(each) for name in context for each in Path(name).parents[:-1]}):
+            entry = tarfile.TarInfo(folder)
+            entry.type, entry.mode = tarfile.DIRTYPE, 0o755
+            archive.addfile(entry)
         for name, content in sorted(context.items()):
             entry = tarfile.TarInfo(name)
             entry.size = len(content)
