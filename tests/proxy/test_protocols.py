@@ -1,5 +1,6 @@
 """HTTP/2, gRPC, WebSocket and raw TCP work where they are allowed, and are recorded."""
 
+import asyncio
 import hashlib
 import json
 import random
@@ -12,7 +13,7 @@ import grpc
 import httpx
 import pytest
 from h2.errors import ErrorCodes
-from websockets.sync.client import connect
+from websockets.asyncio.client import connect
 from websockets.sync.server import serve
 
 from tests.dialects.samples import CALLS, CHAT, EVENTS, RESPONSES
@@ -132,15 +133,19 @@ def socket_port(certificates):
 
 
 def open_socket(caller, port, path, **options):
+    """The threaded client reads and writes one TLS object at once, and hangs now and then, proxy or none."""
     url, trust = f"wss://api.example:{port}{path}", caller.trust("http/1.1")
     return connect(url, sock=caller.tunnel(port), ssl=trust, open_timeout=SECONDS, max_size=None, **options)
 
 
 def test_a_websocket_is_relayed_and_recorded_by_its_sizes(caller, socket_port):
-    with open_socket(caller, socket_port, "/chat?token=MARKER") as connection:
-        for message in ("MARKER", random.Random(0).randbytes(2_000_000)):
-            connection.send(message)
-            assert connection.recv(SECONDS) == message
+    async def chat():
+        async with open_socket(caller, socket_port, "/chat?token=MARKER") as connection:
+            for message in ("MARKER", random.Random(0).randbytes(2_000_000)):
+                await connection.send(message)
+                assert await connection.recv() == message
+
+    asyncio.run(asyncio.wait_for(chat(), SECONDS))
     upgrade, relay = caller.wait(2)
     assert picked(upgrade, "kind", "path", "status") == ("http", "/chat", 101)
     assert picked(relay, "kind", "protocol") == ("opaque", "websocket")
@@ -150,13 +155,17 @@ def test_a_websocket_is_relayed_and_recorded_by_its_sizes(caller, socket_port):
 
 @pytest.mark.parametrize("compression", ["deflate", None])
 def test_each_response_on_a_models_websocket_is_on_record_when_it_arrives(caller, socket_port, compression):
-    with open_socket(caller, socket_port, RESPONSES, compression=compression) as connection:
-        for turn in range(3):
-            request = json.dumps({"type": "response.create", "input": f"MARKER {turn}"})
-            connection.send(request)
-            assert [json.loads(connection.recv(SECONDS)) for _ in EVENTS["responses"]] == EVENTS["responses"]
-            facts = picked(caller.lines("model")[turn], "scheme", "request_sha256", "tool_calls")
-            assert facts == ("wss", hashlib.sha256(request.encode()).hexdigest(), EXPECTED)
+    async def ask():
+        async with open_socket(caller, socket_port, RESPONSES, compression=compression) as connection:
+            for turn in range(3):
+                request = json.dumps({"type": "response.create", "input": f"MARKER {turn}"})
+                await connection.send(request)
+                events = [json.loads(await connection.recv()) for _ in EVENTS["responses"]]
+                assert events == EVENTS["responses"]
+                facts = picked(caller.lines("model")[turn], "scheme", "request_sha256", "tool_calls")
+                assert facts == ("wss", hashlib.sha256(request.encode()).hexdigest(), EXPECTED)
+
+    asyncio.run(asyncio.wait_for(ask(), SECONDS))
     assert caller.line("opaque")["model_responses"] == 3
 
 
