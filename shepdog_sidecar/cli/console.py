@@ -1,5 +1,6 @@
 """Our own words on the terminal, and what Ctrl-C does to a run."""
 
+import atexit
 import os
 import signal
 import sys
@@ -51,4 +52,6 @@ def stop_on_signals() -> "Stop":
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, handle)
+        # Python drops its handlers as it exits, and a signal then would replace the verdict's exit code.
+        atexit.register(signal.signal, number, signal.SIG_IGN)
     return stop

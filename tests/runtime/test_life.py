@@ -77,8 +77,8 @@ def test_the_launcher_changes_neither_environment_nor_signals_nor_output(pen):
 def test_a_signal_ends_the_agent_keeps_the_record_and_leaves_nothing(request, pen, number):
     # An agent that exits 0 when asked to stop has still not finished.
     process = start_waiting(pen, "import signal, sys; signal.signal(15, lambda *_: sys.exit(0));" + WAITS)
-    process.send_signal(number)
-    process.send_signal(number)
+    # An impatient user signals through the clean-up, and up to the very end.
+    eventually(lambda: process.send_signal(number) or process.poll() is not None)
     run = pen.finish(process)
     assert (run.code, run.record["verdict"]) == (3, "ANOMALY"), run.stderr
     assert run.lines("agent_exit")[0]["stopped"] == "interrupted"
