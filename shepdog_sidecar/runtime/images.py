@@ -114,10 +114,16 @@ def _build(client: docker.DockerClient, name: str, context: Context, base: str, 
             say("  " + " ".join(text.replace(". /host/settings.sh && ", "").split())[:100])
         elif "E: " in text or "ERROR" in text:
             last_output = " ".join(text.replace("\x1b[91m", "").replace("\x1b[0m", "").split())[-300:]
-        if "error" in event:
+        # Only a command of the build that failed has an exit code.
+        if event.get("errorDetail", {}).get("code"):
             raise HarnessError(
                 f"The build of {name} failed: {last_output or event['error']}",
                 "It needs to reach an apt mirror and a package index; see docs/install.md.",
+            )
+        if "error" in event:
+            raise HarnessError(
+                f"The Docker engine could not build {name}: {event['error']}",
+                f"Check the engine's log and disk, and {BASE_VARIABLE} if it is set.",
             )
 
 

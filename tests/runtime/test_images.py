@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from shepdog_sidecar.errors import UsageError
+from shepdog_sidecar.errors import HarnessError, UsageError
 from shepdog_sidecar.runtime import host_settings, images
 from shepdog_sidecar.runtime.engine import Image, engine
 from shepdog_sidecar.runtime.plan import make_plan
@@ -45,6 +45,20 @@ def test_a_broken_credential_helper_does_not_stop_a_build(tmp_path, monkeypatch)
         name = images.ensure(client, "shepdog-test-helper", context, str, print)
         assert client.images.get(name).labels == {"test": str(tmp_path)}
         client.images.remove(name)
+
+
+@pytest.mark.docker
+@pytest.mark.parametrize(
+    ("step", "said"),
+    [
+        ("RUN echo 'E: no such package' && exit 100", "E: no such package. It needs to reach an apt mirror"),
+        ('RUN ["/no/shell"]', "engine could not build .*/no/shell.* Check the engine's log"),
+    ],
+)
+def test_a_failed_build_tells_a_failed_command_from_a_failed_engine(client, agent_image, step, said):
+    context = {"Dockerfile": f"FROM {agent_image}\n{step}".encode()}
+    with pytest.raises(HarnessError, match=said):
+        images.ensure(client, "shepdog-test-failing", context, str, print)
 
 
 def test_the_image_pins_what_the_tests_run():
