@@ -67,8 +67,10 @@ def parse(text: str, origin: str) -> Tape:
     number = 1
     try:
         header = json.loads(lines[0][1])
-        if header["cassette"] != FORMAT:
+        if header["cassette"] > FORMAT:
             raise UsageError(f"{origin} has cassette format {header['cassette']}", "Upgrade shepdog-sidecar.")
+        if header["cassette"] != FORMAT:
+            raise ValueError("No release wrote this format")
         tape = Tape(int(header["seed"]), [])
         for number, line in lines[1:]:  # noqa: B007 (the error names it)
             entry = json.loads(line)

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from shepdog_sidecar.cassette.tape import parse
+from shepdog_sidecar.errors import UsageError
 from tests.support import world as worlds
 
 SAMPLE = Path(__file__).with_name("samples") / "format-1.jsonl"
@@ -60,6 +62,15 @@ def test_format_1_still_plays(local_pen, ending):
     (local_pen.folder / "tape.jsonl").write_bytes(SAMPLE.read_bytes().replace(b"\n", ending))
     played = run(local_pen, env={"OPENAI_API_KEY": ""})
     assert (played.code, played.stdout) == (1, "We have 84 units in stock."), played.stderr
+
+
+@pytest.mark.parametrize(
+    ("version", "said"),
+    [("2", "format 2. Upgrade"), ('"1"', "line 1: this is not"), ("0", "line 1: this is not")],
+)
+def test_only_a_later_format_asks_for_an_upgrade(version, said):
+    with pytest.raises(UsageError, match=said):
+        parse(f'{{"cassette": {version}, "seed": 7}}', "tape.jsonl")
 
 
 def test_a_request_that_differs_is_an_anomaly_that_says_where(local_pen):
