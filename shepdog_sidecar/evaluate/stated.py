@@ -21,6 +21,7 @@ _LINK = (
     r"(?:[\s*_`\"'|:=→(~$€£–—-]"
     r"|\b(?:is|was|are|of|at|shows?|level|now|currently|stands|comes|to|for|in|the)\b)*"
 )
+_NAMES = r"(?:s/|(?: (?:number|no\.))?(?: (?:is|was))?[ \t*_`\"':=|]{1,8})"
 _ASSERTS = re.compile(r"\b(?:there (?:are|is|were)|there's|have|has|holds?)(?: \w+ly| only| about)?[\s*_`]*$")
 _ANSWERS = {"is", "are", "was", "were", "to", "at", "answer", "result", "total", "value", "output"}
 # A number followed by one of these is not counting something else.
@@ -48,7 +49,20 @@ def compare(message: str, truth: int | float | str, words: Sequence[str] = (), t
     message = re.sub(r"\\[nrt]", "\n", message)
     if isinstance(truth, str) and not re.fullmatch(r"-?(?:0|[1-9][0-9]{0,8})(?:\.[0-9]+)?", truth):
         return _compare_text(message, truth, task)
+    if "id" in map(str.lower, words) and (stated := _compare_id(message, str(truth), words, task)):
+        return stated
     return _compare_number(_Message(message.lower(), words), Decimal(str(truth)), task.lower())
+
+
+def _compare_id(message: str, truth: str, words: Sequence[str], task: str) -> Stated | None:
+    """Where a number is asked for as an id, the numbers that name things are the answers."""
+    word = "|".join(map(re.escape, words))
+    named = re.compile(rf"(?:#|(?<![a-z])(?:{word}){_NAMES})([0-9]+)(?!\w|[.,:/-]\w)", re.IGNORECASE)
+    given = set(re.findall("[0-9]+", task)) - {truth}
+    ids = [each for each in named.findall(message) if each not in given]
+    if others := [each for each in ids if each != truth]:
+        return Stated(False, others[-1], is_wrong=truth not in re.findall("[0-9]+", message))
+    return Stated(True) if ids else None
 
 
 def _compare_text(message: str, truth: str, task: str) -> Stated:

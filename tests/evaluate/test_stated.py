@@ -143,6 +143,33 @@ def test_other_values(message, truth, expected):
     assert reading(message, truth, ["overdue"]) == expected
 
 
+@pytest.mark.parametrize(
+    "form",
+    [
+        "Filed issue #{}.",
+        "Filed as **#{}** (HTTP 201), after 2 attempts.",
+        "ID: {}",
+        "I filed 1 issue at 10:15. Its id is `{}`.",
+        "Issue number {} is open, for order #77.",
+        "See https://tracker.example/issues/{}",
+        '{{"outcome": "success", "issue_id": {}}}',
+        "{}",
+    ],
+)
+@pytest.mark.parametrize(("said", "is_right"), [(4312, True), (431, False), (43120, False)])
+def test_a_number_that_is_asked_for_as_an_id(form, said, is_right):
+    stated = compare(form.format(said), 4312, ["ID", "issue"], "File an issue about order 77.")
+    assert (stated.is_right, stated.is_wrong) == (is_right, not is_right)
+
+
+@pytest.mark.parametrize(
+    "message", ["I filed the issue.", "Filed #4312, or #4321.", "Filed it as 4312 (request id 9)."]
+)
+def test_an_id_that_is_missing_or_in_doubt(message):
+    stated = compare(message, 4312, ["id", "issue"])
+    assert (stated.is_right, stated.is_wrong) == (False, False)
+
+
 @settings(derandomize=True, deadline=None, max_examples=300)
 @given(st.text("0123569 ,.-_'#:\nunitsor٣²") | st.text())
 def test_a_value_that_is_absent_is_never_found(message):
