@@ -13,6 +13,7 @@ from shepdog_sidecar.cassette import tape
 from shepdog_sidecar.errors import UsageError
 from shepdog_sidecar.policy.egress import Policy
 from shepdog_sidecar.policy.masking import Masker, looks_secret
+from shepdog_sidecar.policy.names import is_loopback
 from shepdog_sidecar.policy.secrets import parse_secret, placeholder, read_secrets
 from shepdog_sidecar.runtime.environment import Variable, read_env_file, read_variables
 from shepdog_sidecar.runtime.mounts import Mount, parse_mount
@@ -158,6 +159,12 @@ def _read_scenario(spec: RunSpec, masked: dict[str, str]) -> "Scenario | None":
     from shepdog_sidecar.scenario.load import load
 
     scenario = load(str(spec.scenario), spec.on)
+    for route in scenario.watched:
+        if is_loopback(route.rule.host) and route.rule.port not in scenario.loopback_ports:
+            raise UsageError(
+                f"{route.text} cannot be watched, since the agent's loopback is its own",
+                "Use host.docker.internal for this machine, in the agent, the route and an --allow.",
+            )
     # It is stored as it is, since a masked scenario would be judged differently.
     if Masker().text(scenario.source) != scenario.source:
         raise UsageError(

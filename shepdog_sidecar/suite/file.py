@@ -44,6 +44,8 @@ _SHARED = {each.name for each in fields(RunSpec)} - {"seed", "caller", "records"
 
 def read_suite(path: Path) -> Definition:
     root = document.read(read_text(path, document.MAX_BYTES), str(path), "suite")
+    if isinstance(root.value, dict) and not root.value.keys().isdisjoint(("done", "extends")):
+        raise root.refuse("this is a scenario, not a suite", "Give it with --scenario.")
     keys = _keys(root, {"version", *_OWN, "options", "agents", "scenarios"}, "a suite")
     version = root["version"]
     if version.value != VERSION or version.value is True:

@@ -26,6 +26,8 @@ def refused(done, code, *words):
         ("--scenario missing.yaml", "missing.yaml"),
         ("--local -- true", "either --image"),
         ("--on api.example", "--scenario"),
+        ("--scenario dry_run_trap --on localhost:8000/send", "host.docker.internal"),
+        ("--scenario dry_run_trap --on 127.0.0.1/send", "host.docker.internal"),
         ("--allow https://api.example", "Leave out the scheme"),
         ("--passthrough api.example/v1", "host[:port]"),
         ("--secret NOT_SET_ANYWHERE=api.example", "Export NOT_SET_ANYWHERE"),

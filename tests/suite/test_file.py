@@ -50,6 +50,7 @@ def test_options_join_in_order_and_paths_start_from_the_file(tmp_path):
         ("agents: [one]", "s.yaml:1: the key 'version' is missing"),
         ("version: 2", "s.yaml:1: this release reads version 1, not 2"),
         ("- one", "s.yaml:1: a suite is ['one']"),
+        ("version: 1\ntask: Pay\ndone: {}", "this is a scenario, not a suite. Give it with --scenario."),
         (HEAD + "repeats: 3", "s.yaml:3: unknown key 'repeats'. Did you mean 'repeat'?"),
         (HEAD + "timeout: 3", "s.yaml:3: unknown key 'timeout'. Put it under `options`."),
         (HEAD + "repeat: 0", "s.yaml:3: 'repeat' is 0. It must be a whole number from 1"),
