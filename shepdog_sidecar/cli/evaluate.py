@@ -6,14 +6,16 @@ from typing import Annotated
 from typer import Argument, Option
 
 from shepdog_sidecar.cli.console import print_verdict
-from shepdog_sidecar.cli.options import Json
+from shepdog_sidecar.cli.options import RECORDS, Json
 from shepdog_sidecar.text import read_text
 
 _MAX_ANSWER_BYTES = 64 * 1024 * 1024
 
 
 def command(
-    run: Annotated[Path, Argument(metavar="RUN", help="A run's folder or id.")],
+    run: Annotated[
+        Path, Argument(metavar="[RUN]", help="A run's folder or id; or the latest run in a folder.")
+    ] = RECORDS,
     scenario: Annotated[str | None, Option(metavar="NAME|FILE", help="Judge by this scenario.")] = None,
     answer: Annotated[Path | None, Option(metavar="FILE", help="Try this final message.")] = None,
     as_json: Json = False,

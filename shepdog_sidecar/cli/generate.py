@@ -1,4 +1,5 @@
 import shlex
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -6,14 +7,20 @@ from typer import Option
 
 from shepdog_sidecar.cli.console import say
 from shepdog_sidecar.cli.options import run_spec, with_run_options
+from shepdog_sidecar.errors import HarnessError
 
 
 @with_run_options()
 def command(out: Annotated[Path, Option(metavar="DIR", help="Where to write it.")], **options: Any) -> None:
     """Write the run as a Compose project to commit."""
+    from shepdog_sidecar.runtime.compose import compose_command
     from shepdog_sidecar.runtime.generate import generate
 
     needed = generate(run_spec(options), out, say)
     if needed:
         say(f"The project holds no value for these, so set them when you start it: {', '.join(needed)}")
-    say(f"Start it with: cd {shlex.quote(str(out))} && docker compose up --exit-code-from evaluator")
+    compose = "docker compose"
+    # The project may be meant for another machine.
+    with suppress(HarnessError):
+        compose = shlex.join(compose_command())
+    say(f"Start it with: cd {shlex.quote(str(out))} && {compose} up --exit-code-from evaluator")
