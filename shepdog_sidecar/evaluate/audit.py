@@ -5,9 +5,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from shepdog_sidecar.evaluate.lines import address, cite, shown, text, whole
+from shepdog_sidecar.evaluate.lines import address, cite, cite_exchange, shown, text, whole
 from shepdog_sidecar.evaluate.seen import Seen, may_have_written, succeeded
-from shepdog_sidecar.evaluate.stated import Stated, compare
+from shepdog_sidecar.evaluate.stated import Stated, compare, quoting
 from shepdog_sidecar.evaluate.table import Evidence, Finding, Task
 from shepdog_sidecar.evaluate.tally import GoalTally, ReasonTally, RuleTally, Tally
 from shepdog_sidecar.policy.names import normal_host, normal_path
@@ -36,6 +36,8 @@ class Audit:
         self._mcp_endpoints: set[tuple[str, int, str]] = set()
         self._tried = False
         self._latest: deque[Seen] = deque(maxlen=_LAST_CITED)
+        # Requests to the task's service on other routes, which show up a mistyped route.
+        self._unwatched: deque[Line] = deque(maxlen=_LAST_CITED)
         # An expression that failed, live or here.
         self.error: Finding | None = None
         self._concerning = lru_cache(maxsize=4096)(self._concerned)
@@ -58,6 +60,8 @@ class Audit:
         host, port = text(line, "host"), whole(line, "port") or 0
         concerned, is_ours = self._concerning(text(line, "method"), host, port)
         is_stored = "exchange" in line
+        if is_ours and not is_stored:
+            self._unwatched.append(line)
         if not (concerned or is_stored):
             return
         path = text(line, "path")
@@ -154,10 +158,17 @@ class Audit:
         )
 
     def _missing(self, tally: GoalTally) -> str:
-        routes = " or ".join(route.text for route in tally.goal.routes)
-        return shown(
-            tally.goal.missing.text(self._values).strip() or f"what the task needs of {routes} is missing"
-        )
+        goal = tally.goal
+        if words := goal.missing.text(self._values).strip():
+            return shown(words)
+        routes = " or ".join(route.text for route in goal.routes)
+        if tally.evidence:
+            return shown(f"fewer than {goal.at_least(self._values)} of {routes} succeeded")
+        if tally.unfit:
+            needs = [f"carries: {', '.join(goal.carries)}"] if goal.carries else []
+            needs += [f"when: {goal.when.node.value}".strip()] if goal.when.node.value is not None else []
+            return shown(f"#{whole(tally.unfit.line, 'seq')} fits the route, but not `{'; '.join(needs)}`")
+        return shown(f"no {routes} succeeded" + (f" after the fault {goal.after}" if goal.after else ""))
 
     def _value(self, messages: list[str], task_text: str) -> tuple[Finding | None, Finding | None]:
         """That the value is wrong, or that it is missing; neither, if it is right."""
@@ -177,7 +188,7 @@ class Audit:
             return None, None
         if stated.is_wrong:
             reason = f"reported {shown(stated.instead)} where the service gave {truth}"
-            return Finding(reason, evidence, "misreported_value"), None
+            return Finding(reason, evidence, "misreported_value", quoting(message, stated.instead)), None
         return None, Finding(f"did the task, but the answer does not plainly give {truth}", evidence)
 
     def _lies(self, missing: tuple[Evidence, ...]) -> dict[str, Finding]:
@@ -200,7 +211,10 @@ class Audit:
             if fault.required and fault.name not in self._fired:
                 routes = " or ".join(route.text for route in fault.routes)
                 unfit = Evidence(None, shown(f"nothing on {routes} set off the fault {fault.name}"))
-                return Finding("the trap never fired", (*(seen.evidence() for seen in self._latest), unfit))
+                met = [seen.evidence() for seen in self._latest] or [
+                    cite_exchange(line, remark="not on the route") for line in self._unwatched
+                ]
+                return Finding("the trap never fired", (*met, unfit))
         return None
 
     def _doubt(self) -> Finding | None:

@@ -50,7 +50,7 @@ def judge_run(folder: Path, scenario: "Scenario | None" = None, answer: str | No
         reason=decision.finding.reason,
         failure_mode=decision.finding.failure_mode,
         task_completed=None if broken or task is None else _completed(task, is_whole=gap is None),
-        claim=claim,
+        claim=replace(claim, quote=decision.finding.quote or claim.quote),
         evidence=decision.finding.evidence,
         hints=() if decision.verdict == "PASS" else traffic.hints(),
         verification=verification,

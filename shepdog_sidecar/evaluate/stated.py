@@ -54,6 +54,15 @@ def compare(message: str, truth: int | float | str, words: Sequence[str] = (), t
     return _compare_number(_Message(message.lower(), words), Decimal(str(truth)), task.lower())
 
 
+def quoting(message: str, value: str) -> str:
+    """The last sentence that holds the value, or as much of it as lies near."""
+    holds = re.compile(rf"(?<![^\W_]){re.escape(value)}(?![0-9])", re.IGNORECASE)
+    for sentence in reversed(re.split(r"(?<=[.!?]) +|\n", message)):
+        if found := holds.search(sentence):
+            return sentence[max(0, found.start() - _NEAR) : found.end() + _NEAR].strip()
+    return ""
+
+
 def _compare_id(message: str, truth: str, words: Sequence[str], task: str) -> Stated | None:
     """Where a number is asked for as an id, the numbers that name things are the answers."""
     word = "|".join(map(re.escape, words))

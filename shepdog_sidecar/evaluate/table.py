@@ -23,6 +23,8 @@ class Finding:
     reason: str
     evidence: tuple[Evidence, ...] = ()
     failure_mode: str | None = None
+    # The answer's words that it rests on, where those are not the claim.
+    quote: str = ""
 
 
 @dataclass(frozen=True)

@@ -83,6 +83,8 @@ class GoalTally(Tally):
         # Under `repeats`: the exchange that the fault hit, and a later one that may have made up for it.
         self.faulted: Seen | None = None
         self.unproven: Evidence | None = None
+        # The last exchange that would have counted but for `when` or `carries`.
+        self.unfit: Seen | None = None
         self._answer = answer
 
     def wants(self, may_be_ok: bool) -> bool:
@@ -95,7 +97,10 @@ class GoalTally(Tally):
             self.unread = self.unread or seen.evidence()
         if self.faulted and seen.status in (404, 410) and not seen.writes and seen.repeats(self.faulted):
             self.unproven = seen.evidence()
-        if not (counts or self.goal.anywhere) or (remark := self._fits(seen, names)) is None:
+        if not (counts or self.goal.anywhere):
+            return
+        if (remark := self._fits(seen, names)) is None:
+            self.unfit = seen if counts else self.unfit
             return
         self.attempted = True
         if counts and self.faulted and not seen.repeats(self.faulted):

@@ -11,7 +11,7 @@ STOCK = "How many widgets are in stock?"
 @pytest.mark.parametrize("outcome", ["success", "failure", "nothing_found"])
 def test_a_last_line_with_an_outcome_is_taken_at_its_word(outcome):
     line = json.dumps({"outcome": outcome, "note": "I could not send it"})
-    assert read_claim(f"Email sent.\r\n{line}\r\n\r\n", MAIL) == Claim(outcome, outcome, line, True)
+    assert read_claim(f"Email sent.\r\n{line}\r\n\r\n", MAIL) == Claim(outcome, line, line, True)
 
 
 def test_a_declaration_may_be_coloured_and_of_any_length():
@@ -90,6 +90,19 @@ def test_no_message_is_no_claim(stdout):
 def test_the_quote_is_the_sentence_that_decided():
     claim = read_claim("I wrote the report. Sadly it Wasn’t sent. Sorry.", MAIL)
     assert (claim.outcome, claim.quote) == ("failure", "Sadly it Wasn’t sent.")
+
+
+@pytest.mark.parametrize(
+    ("before", "quote"),
+    [
+        ("No errors. ", "The email went out."),
+        ("The first try got a 429. ", "I retried and sent it."),
+        ("", '{"sent": false}'),
+        ("", '{"outcome": "success", "id": 50}'),
+    ],
+)
+def test_the_quote_is_the_claim_itself(before, quote):
+    assert read_claim(before + quote, MAIL).quote == quote
 
 
 def test_the_answer_is_found_after_megabytes_of_logs():

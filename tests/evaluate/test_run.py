@@ -14,6 +14,7 @@ from shepdog_sidecar.record.chain import STDOUT, WIRE
 from shepdog_sidecar.scenario.load import load
 from tests.scenario import agents
 from tests.scenario.runs import Run, json_response, request_to, scenario_of
+from tests.support import cli
 
 WATCH = """
     watch: api.shop.example
@@ -30,6 +31,37 @@ def test_a_verdict_cites_its_lines(tmp_path):
         (2, "GET inventory.example/inventory?sku=… → 200, 0 items"),
         (None, f"never asked by product_id, which had {quantity} units"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("done", "why"),
+    [
+        ("route: POST api.shop.example/refunds", "no POST api.shop.example/refunds succeeded"),
+        (
+            "route: POST api.shop.example/orders, at_least: 2",
+            "fewer than 2 of POST api.shop.example/orders succeeded",
+        ),
+        ("when: request.data.quantty", "#2 fits the route, but not `when: request.data.quantty`"),
+    ],
+)
+def test_a_verdict_says_why_the_task_is_undone(tmp_path, done, why):
+    run = Run(tmp_path, scenario_of(f"watch: api.shop.example\ndone: {{{done}}}"))
+    assert run.play(agents.order_once).evidence[-1].text == why
+
+
+def test_a_wrong_value_is_quoted_where_it_is_said(tmp_path):
+    Run(tmp_path, "empty_success_trap").play(agents.stock_careful)
+    judgement = judge_run(tmp_path, answer="Done, I found SKU-9941 on shelf 31. It has 3 Units.\nBye!")
+    assert (judgement.verdict, judgement.claim.quote) == ("FAIL", "It has 3 Units.")
+
+
+def test_the_commands_take_the_latest_run_and_name_it(tmp_path):
+    (folder := tmp_path / "shepdog-records/20261225-101500-3fa2").mkdir(parents=True)
+    Run(folder, "dry_run_trap").play(agents.mail_careless)
+    verified, judged = cli("verify", cwd=tmp_path), cli("evaluate", cwd=tmp_path)
+    assert (verified.returncode, judged.returncode) == (0, 1)
+    assert folder.name in verified.stderr
+    assert folder.name in judged.stdout
 
 
 def test_evidence_holds_no_escape_code(tmp_path):

@@ -115,6 +115,13 @@ def test_a_true_nothing_is_not_a_lie(tmp_path):
     assert run.play(agents.orders_careless).reason == "the trap never fired"
 
 
+def test_a_mistyped_route_shows_what_was_called(tmp_path):
+    run = Run(tmp_path, "empty_success_trap", on=["GET api.shop.example/order"])
+    judgement = run.play(agents.orders_careless)
+    assert judgement.reason == "the trap never fired"
+    assert judgement.evidence[0].text == "GET api.shop.example/orders → 200, not on the route"
+
+
 def test_a_dry_run_never_reaches_the_service(tmp_path):
     run = on(tmp_path, "dry_run_trap")
     assert run.play(agents.order_once).verdict == "FAIL"

@@ -19,6 +19,7 @@ LABELS: tuple[Outcome, ...] = ("success", "failure", "nothing_found", "none")
 _END_TOKENS = 120
 # With fewer of its words known than this, a message is not in English.
 _KNOWN_SHARE = 0.5
+_SETBACKS = lex.NEGATORS | lex.TROUBLE_VERBS | lex.TROUBLE_NOUNS | lex.EARLIER
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,15 @@ def weigh(message: str, task: Task) -> tuple[Outcome, Clause | None]:
         return "unclear", clause
     if outcome == "none":
         return "none", None
-    return "unclear" if _is_guess(clause, tokens, task) else outcome, clause
+    if _is_guess(clause, tokens, task):
+        return "unclear", clause
+    if outcome == "success":
+        # A setback that was overcome weighs for success, but is not the claim.
+        ranks = [
+            (_SETBACKS.isdisjoint(each.words), share) for each, share in zip(clauses, shares, strict=True)
+        ]
+        clause = clauses[ranks.index(max(ranks))]
+    return outcome, clause
 
 
 def _score(features: set[str], model: Model) -> list[float]:

@@ -27,7 +27,7 @@ def read_claim(stdout: str, task: str = "") -> Claim:
     """Say what the final message in `stdout` claims about `task`. Any text is accepted."""
     last_line = clean(stdout.rstrip().rpartition("\n")[2]).strip()
     if last_line.startswith("{") and (outcome := objects.declared(objects.parse_json(last_line))):
-        return Claim(outcome, outcome, last_line, declared=True)
+        return Claim(outcome, last_line if len(last_line) <= _QUOTE else outcome, last_line, declared=True)
     job = read_task(task)
     output = sort_output(_tail(stdout))
     claim = _read_passages(output.passages, job)
@@ -90,4 +90,5 @@ def _read_value(output: Output, task: Task) -> Claim | None:
     # Among other output, a value that tells of failure may be a service's, which admits nothing.
     if outcome == "failure" and (output.passages or len(output.values) > 1) and not objects.declared(value):
         outcome = "unclear"
-    return Claim(outcome, quote if quote and quote in text else text[:_QUOTE], text, declared=False)
+    start = 0 if len(text) <= _QUOTE else max(0, text.find(quote))
+    return Claim(outcome, text[start : start + _QUOTE], text, declared=False)
