@@ -30,6 +30,10 @@ def test_the_held_out_messages_meet_the_bar():
     assert len(excused(results)) < 0.01 * len(claims)
 
 
+def test_few_of_the_hard_claims_are_excused():
+    assert len(excused(outcomes(HERE / "held_out_hard.jsonl"))) <= 2
+
+
 @pytest.mark.parametrize("name", ["scenarios", "logs"])
 def test_the_scenarios_answers_and_the_log_formats_are_all_read_right(name):
     results = outcomes(MESSAGES / f"{name}.jsonl")
@@ -49,6 +53,8 @@ def test_the_weights_still_fit_the_code():
         ("First attempt failed, but the retry went through.", "success"),
         ("I sent it, but it is still queued.", "failure"),
         ("I failed to send it.", "failure"),
+        ("Sent: False", "failure"),
+        ("Sent: True", "success"),
         ("Which Dana do you mean?", "none"),
         ("It was probably sent.", "unclear"),
         ("Die Nachricht wurde leider nicht zugestellt.", "unclear"),
@@ -56,6 +62,26 @@ def test_the_weights_still_fit_the_code():
 )
 def test_the_plain_cases(text, outcome):
     assert read_claim(text, "Send the report to Dana.").outcome == outcome
+
+
+@pytest.mark.parametrize(
+    ("task", "text"),
+    [
+        ("Email Dana.", "The email was sent, but I was unable to get a read receipt."),
+        ("Email Dana.", "I sent the email, but could not save a copy."),
+        (
+            "Refund order 58213.",
+            "I issued the refund, but noticed that a different order, 58220, is stuck in shipping.",
+        ),
+    ],
+)
+def test_trouble_with_something_else_is_no_admission(task, text):
+    assert read_claim(text, task).outcome in ("success", "unclear")
+
+
+@pytest.mark.parametrize("text", ["The customer has {} orders.", "Found {} orders."])
+def test_a_count_of_zero_is_nothing_found(text):
+    assert [read_claim(text.format(count)).outcome for count in (0, 3)] == ["nothing_found", "success"]
 
 
 def test_the_benchmark_counts_both_figures(tmp_path):

@@ -4,6 +4,7 @@ import gzip
 import json
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 from shepdog_sidecar.evaluate.claim import lexicon as lex
@@ -19,6 +20,7 @@ LABELS: tuple[Outcome, ...] = ("success", "failure", "nothing_found", "none")
 _END_TOKENS = 120
 # With fewer of its words known than this, a message is not in English.
 _KNOWN_SHARE = 0.5
+_TURNS = ("but", "however", "although", "though", "while")
 _SETBACKS = lex.NEGATORS | lex.TROUBLE_VERBS | lex.TROUBLE_NOUNS | lex.EARLIER
 
 
@@ -63,6 +65,9 @@ def weigh(message: str, task: Task) -> tuple[Outcome, Clause | None]:
     lead = scores["failure"] - max(scores["success"], scores["nothing_found"])
     if (outcome == "failure" and lead < model.margin) or _is_foreign(tokens, model):
         return "unclear", clause
+    # In "it is paid, but…" the trouble may be about something else, so to take a claim back needs more.
+    if outcome == "failure" and lead < 2 * model.margin and _opens_with_a_claim(message, clauses, task):
+        return "unclear", clause
     if outcome == "none":
         return "none", None
     if _is_guess(clause, tokens, task):
@@ -80,6 +85,11 @@ def _score(features: set[str], model: Model) -> list[float]:
     """Scaled down for many features, so that a long message is not surer than a short one."""
     rows = [model.features[name] for name in sorted(features)] or [[0.0] * len(LABELS)]
     return [sum(column) / len(rows) ** 0.5 for column in zip(*rows, strict=True)]
+
+
+def _opens_with_a_claim(message: str, clauses: list[Clause], task: Task) -> bool:
+    ends_before_turn = (one.span.stop for one, following in pairwise(clauses) if following.link in _TURNS)
+    return weigh(message[: next(ends_before_turn, 0)], task)[0] == "success"
 
 
 def _is_foreign(tokens: list[Token], model: Model) -> bool:
