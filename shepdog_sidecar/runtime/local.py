@@ -20,7 +20,7 @@ from shepdog_sidecar.policy.masking import looks_secret
 from shepdog_sidecar.runtime.cache import cached
 from shepdog_sidecar.runtime.plan import Plan
 from shepdog_sidecar.runtime.processes import Output, Process, Write
-from shepdog_sidecar.runtime.sandbox import sandbox_arguments
+from shepdog_sidecar.runtime.sandbox import host_view, sandbox_arguments
 from shepdog_sidecar.settings import Places
 from shepdog_sidecar.shipped import PACKAGE
 
@@ -45,16 +45,7 @@ def check_host() -> dict[str, str]:
     tools = {name: path for name in _PACKAGES if (path := find_tool(name))}
     if missing := [package for name, package in _PACKAGES.items() if name not in tools]:
         raise HarnessError(f"--local needs {' and '.join(missing)}", "Install with your package manager.")
-    trial = [
-        tools["unshare"],
-        "-rn",
-        tools["bwrap"],
-        "--unshare-user",
-        "--unshare-pid",
-        "--ro-bind",
-        "/",
-        "/",
-    ]
+    trial = [tools["unshare"], "-rn", tools["bwrap"], "--unshare-user", "--unshare-pid", *host_view()]
     done = subprocess.run([*trial, "--proc", "/proc", "true"], capture_output=True, text=True, check=False)
     if done.returncode:
         raise HarnessError(

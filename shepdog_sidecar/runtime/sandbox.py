@@ -18,6 +18,8 @@ from shepdog_sidecar.shipped import PACKAGE, SHIPPED
 # Each starts empty. /run and /var/tmp are where the host's Unix sockets live.
 _EMPTIED = ("/tmp", "/run", "/var/tmp", "/var/run")
 _NOT_SHARED = ("proc", "dev", "sys", "tmp", "run")
+# These start empty too. Mounts come and go there, and bubblewrap fails if one goes as it binds it.
+_ENGINES = ("docker", "containerd", "containers", "kubelet")
 _SYSTEM_STORES = ("/etc/ssl", "/etc/pki", "/usr/lib/ssl")
 
 
@@ -34,7 +36,6 @@ def sandbox_arguments(plan: Plan, records: Path, places: Places, launcher: Path)
     kept = [
         Mount(each, str(each), "ro") for each in prefixes if _is_emptied(each) and str(each) not in _EMPTIED
     ]
-    shared = [Mount(each, str(each), "ro") for each in Path("/").iterdir() if each.name not in _NOT_SHARED]
 
     # The second user namespace has no power over the network namespace, which belongs to the first.
     arguments = ["--unshare-user", "--uid", str(os.getuid()), "--gid", str(os.getgid()), "--cap-drop", "ALL"]
@@ -42,11 +43,7 @@ def sandbox_arguments(plan: Plan, records: Path, places: Places, launcher: Path)
     arguments += ["--proc", "/proc", "--dev", "/dev", "--ro-bind", "/sys", "/sys"]
     # A real root keeps its file permissions there, with or without capabilities.
     arguments += ["--ro-bind", "/proc/sys", "/proc/sys"]
-    for mount in shared:
-        link = os.readlink(mount.target) if os.path.islink(mount.target) else None
-        arguments += (
-            ["--symlink", link, mount.target] if link else ["--ro-bind-try", mount.target, mount.target]
-        )
+    arguments += host_view()
     for folder in _EMPTIED:
         arguments += [] if os.path.islink(folder) else ["--tmpfs", folder]
     for mount in (*kept, *given):
@@ -86,6 +83,23 @@ def sandbox_arguments(plan: Plan, records: Path, places: Places, launcher: Path)
     }.items():
         arguments += ["--ro-bind", str(source), target]
     return arguments
+
+
+def host_view() -> list[str]:
+    """The host's files, read-only."""
+    engines = {Path("/var/lib", name).resolve() for name in _ENGINES if os.path.isdir(f"/var/lib/{name}")}
+
+    def share(path: Path) -> list[str]:
+        if path.is_symlink():
+            return ["--symlink", os.readlink(path), str(path)]
+        if path in engines:
+            return ["--tmpfs", str(path)]
+        if any(each.is_relative_to(path) for each in engines) and os.access(path, os.R_OK):
+            inside = [word for each in path.iterdir() for word in share(each)]
+            return ["--tmpfs", str(path), *inside, "--remount-ro", str(path)]
+        return ["--ro-bind-try", str(path), str(path)]
+
+    return [word for each in Path("/").iterdir() if each.name not in _NOT_SHARED for word in share(each)]
 
 
 def _emptied(source: Path, target: str) -> list[str]:

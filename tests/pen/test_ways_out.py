@@ -1,6 +1,7 @@
 """No way out of the pen reaches the test's own canary, and each reaches it with no pen."""
 
 import json
+import os
 import socket
 import subprocess
 
@@ -143,6 +144,23 @@ def test_a_unix_socket_in_the_working_folder_is_no_way_out(pen):
         exists, error = pen.run(script, *mount).said
     assert exists
     assert error
+
+
+@pytest.mark.docker
+def test_a_local_agent_is_spared_the_mounts_of_containers(local_pen, client, agent_image):
+    script = """
+        import json, os
+        mounts = [line.split()[4] for line in open("/proc/self/mountinfo")]
+        inside = [each for each in mounts if each.startswith("/var/lib/docker/")]
+        print(json.dumps([inside, sorted(os.listdir("/var/lib")), os.access("/var/lib", os.W_OK)]))
+    """
+    running = client.containers.run(
+        agent_image, entrypoint=["sleep", "120"], network_mode="none", detach=True
+    )
+    try:
+        assert local_pen.run(script).said == [[], sorted(os.listdir("/var/lib")), False]
+    finally:
+        running.remove(force=True)
 
 
 def test_a_local_agent_sees_the_host_read_only_and_alone(local_pen):
