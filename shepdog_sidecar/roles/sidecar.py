@@ -100,8 +100,11 @@ class _Evaluator:
             async with asyncio.timeout(meeting.PATIENCE_SECONDS):
                 self._connection, _ = await loop.sock_accept(self._listener)
             self._flush()
+            supervisor.evaluator_came.set_result(None)
             while await loop.sock_recv(self._connection, 1):
                 supervisor.stop("interrupted")
+        if not self._connection:
+            supervisor.stop("interrupted")
 
 
 class _Run:

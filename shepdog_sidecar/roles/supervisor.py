@@ -17,6 +17,8 @@ class Supervisor:
     def __init__(self) -> None:
         self.launcher: Launcher | None = None
         self._stopped: asyncio.Future[str] = asyncio.get_running_loop().create_future()
+        # The agent waits for this, so that a sidecar that dies under it always leaves a verdict.
+        self.evaluator_came: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
     def stop(self, reason: str) -> None:
         if not self._stopped.done():
@@ -37,12 +39,14 @@ class Supervisor:
 
     async def follow(self, listener: socket.socket, task: str, timeout: float) -> Ending:
         connection = await self.meet(listener, "agent's launcher")
+        waits: list[asyncio.Future[Any]] = [self.evaluator_came, self._stopped]
+        await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
         if connection is None or self._stopped.done():
             return Ending(stopped="interrupted")
         launcher = self.launcher = Launcher(*await asyncio.open_unix_connection(sock=connection))
         launcher.start(task)
         following = asyncio.ensure_future(launcher.follow(lambda: self.stop("output_limit")))
-        waits: list[asyncio.Future[Any]] = [following, self._stopped]
+        waits = [following, self._stopped]
         await asyncio.wait(waits, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
         if following.done() and not self._stopped.done():
             return following.result()

@@ -5,6 +5,7 @@ import os
 import secrets
 import shutil
 import subprocess
+import time
 from contextlib import contextmanager
 
 import pytest
@@ -12,7 +13,7 @@ import pytest
 from shepdog_sidecar.runtime.compose import compose_command
 from shepdog_sidecar.runtime.host_settings import host_files
 from shepdog_sidecar.runtime.images import base_image
-from tests.support import cli
+from tests.support import cli, eventually
 
 AGENT = """
 import json, os, sys, urllib.request as web
@@ -55,6 +56,17 @@ def started_by_compose(project):
 def newest(pen, before):
     (run,) = set(pen.runs()) - set(before)
     return json.loads((run / "record.json").read_text())
+
+
+def test_the_agent_waits_for_a_late_evaluator(docker_pen):
+    with started_by_compose(generate(docker_pen)) as compose:
+        assert compose("up", "-d", "sidecar", "pen", "agent", MANNER="sku").returncode == 0
+        eventually(docker_pen.runs)
+        time.sleep(3)
+        late = time.time()
+        done = compose("up", "--exit-code-from", "evaluator", "evaluator")
+        assert done.returncode == 1, done.stdout + done.stderr
+    assert newest(docker_pen, [])["event_log"][0]["ts"] > late
 
 
 @pytest.mark.parametrize(
