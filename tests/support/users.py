@@ -14,8 +14,10 @@ def as_ordinary_user(command, folder):
     if os.geteuid() != 0:
         return command
     os.chown(folder, UID, UID)
-    # What is needed may lie under a folder that only root can enter. Only this process sees it opened.
-    needed = [Path(each).resolve() for each in (sys.base_prefix, sys.prefix, REPOSITORY, folder)]
+    # What is needed may lie under a folder that only root can enter, the checkout itself among them.
+    # Only this process sees it opened.
+    checkout = [each for each in REPOSITORY.iterdir() if each.exists()]
+    needed = [Path(each).resolve() for each in (sys.base_prefix, sys.prefix, *checkout, folder)]
     shut = {parent for path in needed for parent in path.parents if not parent.stat().st_mode & 0o001}
     view = ["bwrap", "--dev-bind", "/", "/"]
     for parent in sorted(each for each in shut if not shut & {*each.parents}):
