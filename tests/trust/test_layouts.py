@@ -127,5 +127,11 @@ def test_openssl_finds_the_ca_by_its_hashed_name(alpine):
 def test_the_image_is_not_altered(client, alpine_image):
     name, id_before = alpine_image
     assert client.images.get(name).id == id_before
-    output = client.containers.run(name, ["none:", *ALPINE], network_mode="none", remove=True)
+    container = client.containers.run(name, ["none:", *ALPINE], network_mode="none", detach=True)
+    try:
+        assert container.wait(timeout=60)["StatusCode"] == 0
+        output = container.logs(stderr=False)
+    finally:
+        # `remove=True` would leave the image's volume behind.
+        container.remove(v=True, force=True)
     assert set(json.loads(output)["files"].values()) == {base64.b64encode(OWN.encode()).decode()}
