@@ -9,8 +9,8 @@ from typing import Any
 
 from shepdog_sidecar.errors import HarnessError
 from shepdog_sidecar.evaluate.run import judge_run
+from shepdog_sidecar.evaluate.summary import verdict_lines
 from shepdog_sidecar.record.chain import SERVICE_RECORD
-from shepdog_sidecar.report.verdict import verdict_lines
 from shepdog_sidecar.roles import meeting
 from shepdog_sidecar.roles.process import become_owner, stop_with_parent
 from shepdog_sidecar.settings import Places

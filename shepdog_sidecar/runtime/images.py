@@ -27,9 +27,9 @@ SIDECAR, DEMO = "shepdog-sidecar", "shepdog-sidecar-demo"
 Say = Callable[[str], None]
 Context = Mapping[str, bytes]
 
-# The packages that run in containers. The rest of ours run only on the host.
-_IN_CONTAINERS = ("cassette", "dialects", "evaluate", "pen", "policy", "proxy", "record", "roles", "scenario")
-_MODULES_IN_CONTAINERS = ("errors", "settings", "shipped", "text", "version", "report/verdict")
+# Our other packages run in containers too.
+_HOST_ONLY = {"_shipped", "cli", "doctor", "draft", "reconcile", "report", "runtime", "suite", "__pycache__"}
+_MODULES_IN_CONTAINERS = ("errors", "settings", "shipped", "text", "version")
 
 
 def _files(folder: Path, under: str) -> dict[str, bytes]:
@@ -44,8 +44,9 @@ def _files(folder: Path, under: str) -> dict[str, bytes]:
 def sidecar_context() -> Context:
     context = _files(SHIPPED / "images/sidecar", "") | _files(SHIPPED / "images/host", "host/")
     context |= _files(SHIPPED / "iptables", "iptables/")
-    for package in _IN_CONTAINERS:
-        context |= _files(PACKAGE / package, f"shepdog_sidecar/{package}/")
+    for package in PACKAGE.iterdir():
+        if package.is_dir() and package.name not in _HOST_ONLY:
+            context |= _files(package, f"shepdog_sidecar/{package.name}/")
     for module in _MODULES_IN_CONTAINERS:
         context[f"shepdog_sidecar/{module}.py"] = (PACKAGE / f"{module}.py").read_bytes()
     return context

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from shepdog_sidecar.report.verdict import verdict_lines
+from shepdog_sidecar.evaluate.summary import verdict_lines
 
 
 @dataclass(frozen=True)
