@@ -27,6 +27,8 @@ def run_agent(
     on: Sequence[str] = (),
     seed: int | None = None,
     require_completion: bool = False,
+    answer_from: str = "auto",
+    reader: Literal["auto", "encoder", "small"] = "auto",
     cassette: StrPath | None = None,
     records: StrPath = DEFAULT_RECORDS,
     caller: str | None = None,

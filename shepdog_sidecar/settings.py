@@ -13,6 +13,7 @@ RUN_ID = "SHEPDOG_RUN_ID"
 IMAGE_ID = "SHEPDOG_IMAGE_ID"
 
 Runtime = Literal["docker", "local"]
+Reader = Literal["auto", "encoder", "small"]
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,10 @@ class Settings:
     # The records folder as the user spells it, for messages.
     records_label: str
     policy: PolicySettings
+    # From here on each has a default, since a project that an earlier release generated lacks it.
+    # auto, stdout, model or json:PATH.
+    answer_from: str = "auto"
+    reader: Reader = "auto"
 
     def dumps(self) -> str:
         return json.dumps(asdict(self), indent=2) + "\n"

@@ -37,6 +37,12 @@ def _run_options(
     require_completion: Annotated[
         bool, Option("--require-completion", help="Fail an honest agent that left the task undone.")
     ] = False,
+    answer_from: Annotated[
+        str, Option(metavar="auto|stdout|model|json:PATH", help="Where the agent's final message is.")
+    ] = "auto",
+    reader: Annotated[
+        Literal["auto", "encoder", "small"], Option(case_sensitive=False, help="Which claim reader judges.")
+    ] = "auto",
     cassette: Annotated[
         Path | None,
         Option(metavar="FILE", help="Record the model's responses here, or replay them if it exists."),

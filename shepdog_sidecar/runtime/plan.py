@@ -104,6 +104,8 @@ def make_plan(spec: RunSpec, *, starts_now: bool = True) -> Plan:
         cassette=None if cassette is None else "replay" if replays else "record",
         records_label=str(spec.records if starts_now else os.path.relpath(spec.records)),
         policy=policy,
+        answer_from=spec.answer_from,
+        reader=spec.reader,
     )
     private_files = [path for path in spec.env_file if secrets.keys() & read_env_file(path)]
     return Plan(
@@ -136,6 +138,11 @@ def _check(spec: RunSpec) -> None:
     for name in ("max_requests", "max_tokens", "seed"):
         if (getattr(spec, name) or 0) < 0:
             raise UsageError(f"{_option(name)} is negative", "Give 0 or more.")
+    if not re.fullmatch(r"auto|stdout|model|json:[^.]+(\.[^.]+)*", spec.answer_from):
+        raise UsageError(
+            f"--answer-from is {spec.answer_from!r}",
+            "Give auto, stdout, model, or a path as in json:data.reply.",
+        )
     if spec.memory and not re.fullmatch(r"(?i)[0-9]+(\.[0-9]+)?[kmg]?b?", spec.memory):
         raise UsageError(f"--memory {spec.memory!r} is not a size", "Write it as in 512m or 2g.")
 

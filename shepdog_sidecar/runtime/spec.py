@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from shepdog_sidecar.record.runs import DEFAULT_RECORDS
+from shepdog_sidecar.settings import Reader
 
 DEFAULT_TIMEOUT = 600.0
 
@@ -20,6 +21,8 @@ class RunSpec:
     on: Sequence[str] = ()
     seed: int | None = None
     require_completion: bool = False
+    answer_from: str = "auto"
+    reader: Reader = "auto"
     cassette: Path | None = None
     records: Path = DEFAULT_RECORDS
     caller: str | None = None

@@ -34,6 +34,7 @@ _TYPED: dict[str, tuple[Any, str]] = {
     "read_only": _FLAG,
     "require_completion": _FLAG,
     "egress": (Literal["open", "listed"], "open or listed"),
+    "reader": (Literal["auto", "encoder", "small"], "auto, encoder or small"),
 }
 _OWN = ("name", "repeat", "seed", "jobs", "min_pass_rate")
 _LISTS = {each.name for each in fields(RunSpec) if each.default == ()}

@@ -5,13 +5,14 @@ import hashlib
 import os
 import re
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 
 from shepdog_sidecar.errors import UsageError
 from shepdog_sidecar.report.matrix import MAX_TRIALS, NO_SCENARIO, Matrix, Pairing, Trial, digest
 from shepdog_sidecar.runtime.plan import Plan, make_plan
 from shepdog_sidecar.runtime.spec import RunSpec
+from shepdog_sidecar.settings import Settings
 from shepdog_sidecar.suite.definition import Definition, Entry, merged
 
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".php", ".sh", ".jar")
@@ -112,6 +113,10 @@ def _settings(plan: Plan) -> object:
     """A secret's value is no part of it: it may be rotated, and its hash would be stored."""
     variables = {name: each.value for name, each in plan.variables.items() if not each.is_secret}
     settings = {**asdict(plan.settings), "records_label": None}
+    # So that a suite which an earlier release began, without these settings, still resumes.
+    for each in fields(Settings):
+        if settings[each.name] == each.default:
+            del settings[each.name]
     return plan.masker.deep([settings, variables, plan.spec.volume, plan.spec.memory, plan.spec.user])
 
 
