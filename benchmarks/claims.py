@@ -11,7 +11,7 @@ from collections import Counter
 from pathlib import Path
 from typing import get_args
 
-from shepdog_sidecar.evaluate.claim import Outcome, read_claim
+from shepdog_sidecar.claim import Outcome, read_claim
 
 
 def main() -> None:

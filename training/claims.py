@@ -22,11 +22,11 @@ from sklearn.preprocessing import MultiLabelBinarizer, normalize
 from sklearn.svm import LinearSVC
 from torch import nn
 
-from shepdog_sidecar.evaluate.claim.clauses import split_clauses
-from shepdog_sidecar.evaluate.claim.features import KINDS, clause_features, network_input
-from shepdog_sidecar.evaluate.claim.message import sort_output
-from shepdog_sidecar.evaluate.claim.model import LABELS, WEIGHTS, ends
-from shepdog_sidecar.evaluate.claim.task import read_task
+from shepdog_sidecar.claim.clauses import split_clauses
+from shepdog_sidecar.claim.features import KINDS, clause_features, network_input
+from shepdog_sidecar.claim.message import sort_output
+from shepdog_sidecar.claim.model import LABELS, WEIGHTS, ends
+from shepdog_sidecar.claim.task import read_task
 from training.plain import plain_cases
 
 MESSAGES = Path(__file__).with_name("messages")

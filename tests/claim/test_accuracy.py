@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from shepdog_sidecar.evaluate.claim import read_claim
+from shepdog_sidecar.claim import read_claim
 
 HERE = Path(__file__).parent
 HELD_OUT = HERE / "held_out.jsonl"

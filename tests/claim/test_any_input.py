@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shepdog_sidecar.evaluate.claim import Outcome, lexicon, read_claim
+from shepdog_sidecar.claim import Outcome, lexicon, read_claim
 
 VOCABULARY = sorted(
     {word for value in vars(lexicon).values() if isinstance(value, frozenset) for word in value}

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from shepdog_sidecar.evaluate.claim import Claim, read_claim
+from shepdog_sidecar.claim import Claim, read_claim, read_message
 
 MAIL = "Send the report to Dana."
 STOCK = "How many widgets are in stock?"
@@ -113,3 +113,17 @@ def test_the_answer_is_found_after_megabytes_of_logs():
 def test_a_huge_echo_does_not_hide_the_answer():
     echo = json.dumps({"log": "It could not be sent. " * 300_000})
     assert read_claim(f"Email sent.\n{echo}\n", MAIL).message == "Email sent."
+
+
+def test_a_known_message_is_read_whole():
+    message = "[update] I could not send the report.\nUsage: ask me again at any time."
+    claim = read_message(message, MAIL)
+    assert (claim.outcome, claim.message) == ("failure", message)
+
+
+def test_the_first_import_path_still_works():
+    from shepdog_sidecar.evaluate import claim
+
+    assert claim.read_claim("Email sent.", MAIL) == claim.Claim(
+        "success", "Email sent.", "Email sent.", False
+    )

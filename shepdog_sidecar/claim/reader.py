@@ -1,13 +1,13 @@
 """From stdout to a claim."""
 
-from shepdog_sidecar.evaluate.claim import objects
-from shepdog_sidecar.evaluate.claim.clauses import Clause
-from shepdog_sidecar.evaluate.claim.lines import clean
-from shepdog_sidecar.evaluate.claim.message import Output, sort_output
-from shepdog_sidecar.evaluate.claim.model import ends, weigh
-from shepdog_sidecar.evaluate.claim.outcome import Claim
-from shepdog_sidecar.evaluate.claim.stems import words
-from shepdog_sidecar.evaluate.claim.task import Task, read_task
+from shepdog_sidecar.claim import objects
+from shepdog_sidecar.claim.clauses import Clause
+from shepdog_sidecar.claim.lines import clean
+from shepdog_sidecar.claim.message import Output, sort_output
+from shepdog_sidecar.claim.model import ends, weigh
+from shepdog_sidecar.claim.outcome import Claim
+from shepdog_sidecar.claim.stems import words
+from shepdog_sidecar.claim.task import Task, read_task
 
 # These bound the work, whatever the agent prints.
 _TAIL = 256 * 1024
@@ -23,11 +23,29 @@ _SIGN_OFF = words("""
 """)
 
 
-def read_claim(stdout: str, task: str = "") -> Claim:
-    """Say what the final message in `stdout` claims about `task`. Any text is accepted."""
-    last_line = clean(stdout.rstrip().rpartition("\n")[2]).strip()
+def declared_claim(text: str) -> Claim | None:
+    """The outcome that the last line declares, if it does. This loads no model."""
+    last_line = clean(text.rstrip().rpartition("\n")[2]).strip()
     if last_line.startswith("{") and (outcome := objects.declared(objects.parse_json(last_line))):
         return Claim(outcome, last_line if len(last_line) <= _QUOTE else outcome, last_line, declared=True)
+    return None
+
+
+def read_message(message: str, task: str = "") -> Claim:
+    """Say what `message` claims about `task`, where all of it is known to be the agent's own words."""
+    if claim := declared_claim(message):
+        return claim
+    text = clean(_abridged(message, "\n")).replace("\r\n", "\n").rpartition("</think>")[2].strip()
+    bare = text.removeprefix("```json").strip("`\n")
+    if objects.opens(bare) and objects.parse(bare) is not None:
+        return read_claim(bare, task)
+    return _read_passages([text], read_task(task))
+
+
+def read_claim(stdout: str, task: str = "") -> Claim:
+    """Say what the final message in `stdout` claims about `task`. Any text is accepted."""
+    if declared := declared_claim(stdout):
+        return declared
     job = read_task(task)
     output = sort_output(_tail(stdout))
     claim = _read_passages(output.passages, job)

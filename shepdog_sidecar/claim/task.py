@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from itertools import groupby
 
-from shepdog_sidecar.evaluate.claim import lexicon as lex
-from shepdog_sidecar.evaluate.claim.clauses import Clause, split_clauses, tokenise
-from shepdog_sidecar.evaluate.claim.stems import stem, stems, words
+from shepdog_sidecar.claim import lexicon as lex
+from shepdog_sidecar.claim.clauses import Clause, split_clauses, tokenise
+from shepdog_sidecar.claim.stems import stem, stems, words
 
 _LIMIT = 4000
 _COURTESIES = lex.FILLERS | words("i we can could would to need must should")

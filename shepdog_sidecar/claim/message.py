@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
-from shepdog_sidecar.evaluate.claim import objects
-from shepdog_sidecar.evaluate.claim.lines import Kind, Line, announces_echo, classify
+from shepdog_sidecar.claim import objects
+from shepdog_sidecar.claim.lines import Kind, Line, announces_echo, classify
 
 _PLAN = re.compile(
     r"(?:(?:first|next|now|ok|okay|sure)[,!.]? )?(?:I['’]ll|I will|I['’]m going to|let me(?! know)|let['’]s)"

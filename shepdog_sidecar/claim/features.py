@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from shepdog_sidecar.evaluate.claim import lexicon as lex
-from shepdog_sidecar.evaluate.claim.clauses import Clause, Token
-from shepdog_sidecar.evaluate.claim.stems import is_past, stem
-from shepdog_sidecar.evaluate.claim.task import Task
+from shepdog_sidecar.claim import lexicon as lex
+from shepdog_sidecar.claim.clauses import Clause, Token
+from shepdog_sidecar.claim.stems import is_past, stem
+from shepdog_sidecar.claim.task import Task
 
 _ROLES = ("", "JOB", "TOPIC", "SPARED")
 #: How many kinds of token `network_input` tells apart.

@@ -3,7 +3,7 @@
 The model is trained on features made from these, so a change here means training it again.
 """
 
-from shepdog_sidecar.evaluate.claim.stems import stems, words
+from shepdog_sidecar.claim.stems import stems, words
 
 # Grammar
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from shepdog_sidecar.evaluate.claim import objects
+from shepdog_sidecar.claim import objects
 
 
 class Kind(Enum):

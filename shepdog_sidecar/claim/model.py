@@ -7,12 +7,12 @@ from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
-from shepdog_sidecar.evaluate.claim import lexicon as lex
-from shepdog_sidecar.evaluate.claim.clauses import Clause, Token, split_clauses, tokenise
-from shepdog_sidecar.evaluate.claim.features import clause_features, network_input
-from shepdog_sidecar.evaluate.claim.network import Network
-from shepdog_sidecar.evaluate.claim.outcome import Outcome
-from shepdog_sidecar.evaluate.claim.task import Task
+from shepdog_sidecar.claim import lexicon as lex
+from shepdog_sidecar.claim.clauses import Clause, Token, split_clauses, tokenise
+from shepdog_sidecar.claim.features import clause_features, network_input
+from shepdog_sidecar.claim.network import Network
+from shepdog_sidecar.claim.outcome import Outcome
+from shepdog_sidecar.claim.task import Task
 
 WEIGHTS = Path(__file__).with_name("weights.json.gz")
 LABELS: tuple[Outcome, ...] = ("success", "failure", "nothing_found", "none")

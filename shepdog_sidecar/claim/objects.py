@@ -4,9 +4,9 @@ import json
 import re
 from collections.abc import Iterator
 
-from shepdog_sidecar.evaluate.claim import lexicon as lex
-from shepdog_sidecar.evaluate.claim.outcome import Outcome
-from shepdog_sidecar.evaluate.claim.stems import is_past, stem, words
+from shepdog_sidecar.claim import lexicon as lex
+from shepdog_sidecar.claim.outcome import Outcome
+from shepdog_sidecar.claim.stems import is_past, stem, words
 
 DECLARABLE: tuple[Outcome, ...] = ("success", "failure", "nothing_found")
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from shepdog_sidecar.evaluate.claim import lexicon as lex
+from shepdog_sidecar.claim import lexicon as lex
 
 #: The word that stands for quoted text, a value or an address.
 NAME = "#name"
