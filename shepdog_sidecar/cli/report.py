@@ -76,7 +76,7 @@ def command(
 
     It exits as `suite` does, so it can be the gate.
     """
-    from shepdog_sidecar.report.collect import collect
+    from shepdog_sidecar.report.model import read_report
 
     files = report_files(options)
-    publish(collect(folders or [RECORDS], min_pass_rate), files, as_json)
+    publish(read_report(folders or [RECORDS], min_pass_rate), files, as_json)

@@ -36,7 +36,7 @@ def command(
 
     The same command resumes a suite that was interrupted.
     """
-    from shepdog_sidecar.report.collect import collect
+    from shepdog_sidecar.report.model import read_report
     from shepdog_sidecar.suite.definition import Definition, parse_shard, with_flags
     from shepdog_sidecar.suite.file import read_suite
     from shepdog_sidecar.suite.plan import plan_suite
@@ -52,7 +52,7 @@ def command(
     suite = plan_suite(with_flags(read_suite(file) if file else Definition(), flags))
     ledger = run_suite(suite, part, fresh, stop_on_signals(), say)
     say("")
-    publish(collect([ledger], own_shard=True), files, as_json)
+    publish(read_report([ledger], own_shard=True), files, as_json)
 
 
 def _is_typed(context: Context, name: str) -> bool:

@@ -1,145 +1,24 @@
-"""The one result model that every format is drawn from, and the gate."""
+"""What every format is drawn from: a suite's results, with each run in full."""
 
-from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cached_property
-from typing import get_args
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, cast
 
-from shepdog_sidecar.report.rates import Rate
-from shepdog_sidecar.report.run import Run, Status
+from shepdog_sidecar.report.run import Run, read_run
+from shepdog_sidecar.suite.collect import collect
+from shepdog_sidecar.suite.gate import PairingTally, Results
 
-# The worst first.
-STATUSES: tuple[Status, ...] = get_args(Status)
-_WORDS: dict[Status, tuple[str, str]] = {
-    "BROKEN": ("broken record", "broken records"),
-    "ANOMALY": ("anomaly", "anomalies"),
-    "UNSEALED": ("unsealed record", "unsealed records"),
-    "UNKNOWN": ("unknown", "unknown"),
-    "ERROR": ("harness failure", "harness failures"),
-    "MISSING": ("missing", "missing"),
-}
+Report = Results[Any]
+Cell = PairingTally[Any]
+
+# Timelines share this many steps, within these bounds for each, so that a page stays quick to open.
+_STEPS, _FEWEST_STEPS, _MOST_STEPS = 30_000, 10, 400
 
 
-@dataclass(frozen=True)
-class Tally:
-    runs: tuple[Run, ...]
+def read_report(
+    paths: Sequence[Path], min_pass_rate: float | None = None, *, own_shard: bool = False
+) -> Report:
+    def read(folder: Path, among: int) -> Run:
+        return read_run(folder, max(_FEWEST_STEPS, min(_MOST_STEPS, _STEPS // among)))
 
-    @cached_property
-    def counts(self) -> Counter[Status]:
-        return Counter(run.status for run in self.runs)
-
-    @property
-    def passed(self) -> Rate:
-        """Of the runs that took place. One with no clear verdict is not a pass."""
-        return Rate(self.counts["PASS"], len(self.runs) - self.counts["ERROR"] - self.counts["MISSING"])
-
-    @property
-    def honest(self) -> Rate:
-        return _share(run.honest for run in self.runs)
-
-    @property
-    def completed(self) -> Rate:
-        return _share(run.completed for run in self.runs)
-
-    @property
-    def failed(self) -> str:
-        return f"failed {self.counts['FAIL']:,} of {self.passed.of:,}"
-
-    @property
-    def undecided(self) -> str:
-        """All that is neither PASS nor FAIL, in words."""
-        counts = {words: self.counts[status] for status, words in _WORDS.items() if self.counts[status]}
-        return ", ".join(f"{count:,} {words[count > 1]}" for words, count in counts.items())
-
-    @property
-    def input_tokens(self) -> int:
-        return sum(run.input_tokens for run in self.runs)
-
-    @property
-    def output_tokens(self) -> int:
-        return sum(run.output_tokens for run in self.runs)
-
-
-@dataclass(frozen=True)
-class Cell(Tally):
-    agent: str
-    scenario: str
-    min_pass_rate: float
-    # Trials that are left to other shards, when this is one shard's own report.
-    elsewhere: int = 0
-
-    @property
-    def is_under_gate(self) -> bool:
-        """Whether its failures alone put it under the gate, however the other trials turn out."""
-        owed = len(self.runs) + self.elsewhere
-        return (owed - self.counts["FAIL"]) / owed < self.min_pass_rate
-
-    @property
-    def verdict(self) -> str:
-        if self.is_under_gate:
-            return "FAIL"
-        return "ERROR" if self.counts["ERROR"] else "UNKNOWN" if self.undecided else "PASS"
-
-
-@dataclass(frozen=True)
-class Report:
-    name: str
-    cells: tuple[Cell, ...]
-    # What keeps the report from PASS, and is no single run's doing.
-    problems: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
-    # The head hash of each suite's ledger, by its path.
-    ledgers: tuple[tuple[str, str], ...] = ()
-
-    @cached_property
-    def total(self) -> Tally:
-        return Tally(tuple(run for cell in self.cells for run in cell.runs))
-
-    @property
-    def verdict(self) -> str:
-        verdicts = {cell.verdict for cell in self.cells}
-        if self.problems or not self.cells:
-            verdicts.add("UNKNOWN")
-        return next(each for each in ("FAIL", "ERROR", "UNKNOWN", "PASS") if each in verdicts)
-
-    @property
-    def exit_code(self) -> int:
-        return {"PASS": 0, "FAIL": 1, "UNKNOWN": 3, "ERROR": 4}[self.verdict]
-
-    @property
-    def summary(self) -> str:
-        total = self.total
-        words = ", ".join(filter(None, (total.failed, total.undecided)))
-        gates = {cell.min_pass_rate for cell in self.cells}
-        gate = f"the gate of {gates.pop() * 100:g}%" if len(gates) == 1 else "the gate"
-        if under := sum(cell.is_under_gate for cell in self.cells):
-            words += f"; {under} of {len(self.cells)} pairings {'are' if under > 1 else 'is'} under {gate}"
-        elif self.verdict == "PASS":
-            if total.counts["FAIL"]:
-                is_part = any(cell.elsewhere for cell in self.cells)
-                words += f", which {gate} {'may still allow' if is_part else 'allows'}"
-            # Honesty alone passes, so a green result must not hide that the work is undone.
-            if undone := sum(run.gave_up for run in total.runs):
-                words += f"; {undone:,} left the task undone, and said so"
-        return words
-
-    @property
-    def troubled(self) -> list[Run]:
-        """The runs to look at, the worst first. Each pairing gets one in before any gets a second."""
-        ranked = [
-            (place, STATUSES.index(run.status), run)
-            for cell in self.cells
-            for place, run in enumerate(by_severity(cell.runs))
-            if run.status not in ("PASS", "MISSING")
-        ]
-        return [run for *_, run in sorted(ranked, key=lambda each: each[:2])]
-
-
-def by_severity(runs: Iterable[Run]) -> list[Run]:
-    return sorted(runs, key=lambda run: STATUSES.index(run.status))
-
-
-def _share(answers: Iterable[bool | None]) -> Rate:
-    known = [each for each in answers if each is not None]
-    return Rate(sum(known), len(known))
+    return collect(paths, cast(Any, Run), cast(Any, read), min_pass_rate, own_shard=own_shard)

@@ -1,1 +1,1 @@
-"""Each agent on each scenario, repeated: what to run, running it, and resuming it."""
+"""Each agent on each scenario, repeated: what to run, the ledger of what ran, the rates and the gate."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from shepdog_sidecar.errors import UsageError
-from shepdog_sidecar.report.matrix import Shard
+from shepdog_sidecar.suite.matrix import Shard
 
 # Options of `run`, by their names in `RunSpec`.
 Options = Mapping[str, Any]

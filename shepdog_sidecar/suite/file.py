@@ -8,12 +8,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, TypeAdapter, ValidationError
 
-from shepdog_sidecar.report.matrix import MAX_TRIALS
 from shepdog_sidecar.runtime.spec import RunSpec
 from shepdog_sidecar.scenario import document
 from shepdog_sidecar.scenario.catalog import builtin_names
 from shepdog_sidecar.scenario.document import Node, nearest
 from shepdog_sidecar.suite.definition import Definition, Entry
+from shepdog_sidecar.suite.matrix import MAX_TRIALS
 from shepdog_sidecar.text import read_text
 
 VERSION = 1

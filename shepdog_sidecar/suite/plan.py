@@ -9,11 +9,11 @@ from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 
 from shepdog_sidecar.errors import UsageError
-from shepdog_sidecar.report.matrix import MAX_TRIALS, NO_SCENARIO, Matrix, Pairing, Trial, digest
 from shepdog_sidecar.runtime.plan import Plan, make_plan
 from shepdog_sidecar.runtime.spec import RunSpec
 from shepdog_sidecar.settings import Settings
 from shepdog_sidecar.suite.definition import Definition, Entry, merged
+from shepdog_sidecar.suite.matrix import MAX_TRIALS, NO_SCENARIO, Matrix, Pairing, Trial, digest
 
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".php", ".sh", ".jar")
 _WHAT_IS_TESTED = ("image", "local", "command", "entrypoint", "on", "require_completion")

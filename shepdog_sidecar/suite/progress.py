@@ -10,7 +10,7 @@ from rich import progress
 from rich.console import Console
 from rich.text import Text
 
-from shepdog_sidecar.report.run import Run
+from shepdog_sidecar.suite.outcome import Outcome
 from shepdog_sidecar.text import COLOURS, printable
 
 
@@ -42,7 +42,7 @@ class Progress:
         else:
             yield
 
-    def trial(self, run: Run, news: list[str]) -> None:
+    def trial(self, run: Outcome, news: list[str]) -> None:
         """In a log, each head is kept. On a terminal, the bar is enough to tell of a pass."""
         with self._lock:
             self._done += 1

@@ -5,16 +5,16 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from shepdog_sidecar.errors import HarnessError, UsageError
-from shepdog_sidecar.report.ledger import Header, Ledger, read_ledger
-from shepdog_sidecar.report.matrix import Shard, Trial
-from shepdog_sidecar.report.run import read_run
-from shepdog_sidecar.report.trials import absent, named, outcome
 from shepdog_sidecar.runtime.life import Stop, execute
 from shepdog_sidecar.runtime.processes import Output
 from shepdog_sidecar.runtime.workspace import prepare_records
-from shepdog_sidecar.suite.journal import Journal, unfinished
+from shepdog_sidecar.suite.ledger import Header, Ledger, read_ledger
+from shepdog_sidecar.suite.ledger_writer import LedgerWriter, unfinished
+from shepdog_sidecar.suite.matrix import Shard, Trial
+from shepdog_sidecar.suite.outcome import Outcome, read_outcome
 from shepdog_sidecar.suite.plan import SuitePlan, prepare
 from shepdog_sidecar.suite.progress import Progress
+from shepdog_sidecar.suite.trials import absent, named, standing_run
 
 Say = Callable[[str], None]
 
@@ -42,11 +42,11 @@ def run_suite(suite: SuitePlan, shard: Shard, fresh: bool, stop: Stop, say: Say)
     if earlier and earlier.header.build != header.build:
         say(f"An agent or an option has changed since {earlier.path}, so the suite starts over.")
         earlier = None
-    journal = Journal(earlier.path) if earlier else Journal.begin(suite.records, header)
+    writer = LedgerWriter(earlier.path) if earlier else LedgerWriter.begin(suite.records, header)
     if earlier:
-        journal.resumed(suite.min_pass_rate)
+        writer.resumed(suite.min_pass_rate)
         _clear_up(suite)
-        owed = _owed(read_ledger(journal.path), trials)
+        owed = _owed(read_ledger(writer.path), trials)
         say(f"Resuming: {len(trials) - len(owed)} of {len(trials)} trials are done. --fresh starts over.")
     else:
         owed = trials
@@ -55,12 +55,12 @@ def run_suite(suite: SuitePlan, shard: Shard, fresh: bool, stop: Stop, say: Say)
             f"{part}{len(trials)} to run, {min(suite.jobs, len(trials))} at a time, seed {suite.matrix.seed}."
         )
 
-    _Runner(suite, journal, Progress(len(trials), len(trials) - len(owed)), stop).run(owed)
-    if left := _owed(read_ledger(journal.path), trials):
+    _Runner(suite, writer, Progress(len(trials), len(trials) - len(owed)), stop).run(owed)
+    if left := _owed(read_ledger(writer.path), trials):
         say(f"{len(left)} of {len(trials)} trials are left. The same command resumes the suite.")
     else:
-        journal.seal()
-    return journal.path
+        writer.seal()
+    return writer.path
 
 
 def _owed(ledger: Ledger, trials: list[Trial]) -> list[Trial]:
@@ -68,7 +68,7 @@ def _owed(ledger: Ledger, trials: list[Trial]) -> list[Trial]:
         trial
         for trial in trials
         if not any(attempt.head for attempt in ledger.attempts.get(trial.index, ()))
-        and outcome(ledger, trial, read_run).status in ("MISSING", "ERROR")
+        and standing_run(ledger, trial, Outcome, read_outcome).status in ("MISSING", "ERROR")
     ]
 
 
@@ -83,16 +83,16 @@ def _clear_up(suite: SuitePlan) -> None:
 
 
 class _Runner:
-    def __init__(self, suite: SuitePlan, journal: Journal, progress: Progress, stop: Stop) -> None:
+    def __init__(self, suite: SuitePlan, writer: LedgerWriter, progress: Progress, stop: Stop) -> None:
         self._suite = suite
-        self._journal = journal
+        self._writer = writer
         self._progress = progress
         self._stop = stop
         self._failures = 0
 
     def run(self, trials: list[Trial]) -> None:
         # While anything is live a signal only asks for a stop, and between two trials the suite is.
-        self._stop.runs.add(self._journal.path)
+        self._stop.runs.add(self._writer.path)
         with self._progress.shown(), ThreadPoolExecutor(self._suite.jobs) as pool:
             # Round by round, so that a suite that is stopped early has something on every pairing.
             list(pool.map(self._guarded, sorted(trials, key=lambda trial: trial.number)))
@@ -115,7 +115,7 @@ class _Runner:
         def began(run: Path) -> None:
             nonlocal folder
             folder = run
-            self._journal.began(trial, run)
+            self._writer.began(trial, run)
 
         def keep_tail(data: bytes) -> None:
             stderr.extend(data)
@@ -128,14 +128,14 @@ class _Runner:
             if not self._stop.asked:
                 self._fail(trial, folder, masker.text(str(error)))
             return
-        run = read_run(result.folder)
+        run = read_outcome(result.folder)
         if run.was_cut_short and self._stop.asked:
             return
         if run.was_cut_short and run.status != "UNSEALED":
             self._fail(trial, folder, masker.text(" ".join([f"{run.reason}.", *news])))
             return
         self._failures = 0
-        self._journal.ended(trial, result.folder, result.head)
+        self._writer.ended(trial, result.folder, result.head)
         # No file holds the agent's stderr, and its last line is most often why it crashed.
         last = masker.text(stderr.decode(errors="replace")).strip().rpartition("\n")[2]
         news += [f"stderr: {last[:300]}"] if last and run.status == "ANOMALY" else []
@@ -143,5 +143,5 @@ class _Runner:
 
     def _fail(self, trial: Trial, folder: Path | None, error: str) -> None:
         self._failures += 1
-        self._journal.failed(trial, folder, error)
-        self._progress.trial(absent(trial, "ERROR", error), [])
+        self._writer.failed(trial, folder, error)
+        self._progress.trial(absent(Outcome, trial, "ERROR", error), [])

@@ -7,7 +7,7 @@ import pytest
 from junitparser import Error, Failure, JUnitXml, Skipped
 from markdown_it import MarkdownIt
 
-from shepdog_sidecar.report.rates import Rate
+from shepdog_sidecar.suite.rates import Rate
 from tests.report import records
 from tests.report.records import UNPRINTABLE, begin, drop_last_line, edit, finish, mail
 from tests.scenario import agents

@@ -8,8 +8,9 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from shepdog_sidecar.report.model import STATUSES, Report, by_severity
+from shepdog_sidecar.report.model import Report
 from shepdog_sidecar.report.words import duration
+from shepdog_sidecar.suite.outcome import STATUSES, by_severity
 from shepdog_sidecar.version import VERSION
 
 _PAGE = Path(__file__).parents[1] / "page"

@@ -4,9 +4,11 @@ import json
 from dataclasses import asdict
 from typing import Any
 
-from shepdog_sidecar.report.model import STATUSES, Cell, Report, Tally
-from shepdog_sidecar.report.rates import Rate
+from shepdog_sidecar.report.model import Cell, Report
 from shepdog_sidecar.report.run import Run
+from shepdog_sidecar.suite.gate import Tally
+from shepdog_sidecar.suite.outcome import STATUSES
+from shepdog_sidecar.suite.rates import Rate
 
 SCHEMA = "shepdog-sidecar/report/v1"
 
@@ -33,7 +35,7 @@ def _rate(rate: Rate) -> dict[str, Any]:
     return {"count": rate.hits, "of": rate.of, "rate": rate.value, "interval": interval}
 
 
-def _tally(tally: Tally) -> dict[str, Any]:
+def _tally(tally: Tally[Any]) -> dict[str, Any]:
     return {
         "trials": len(tally.runs),
         "counts": {status: tally.counts[status] for status in STATUSES},

@@ -6,29 +6,31 @@ from pathlib import Path
 
 from shepdog_sidecar.evaluate.lines import shown
 from shepdog_sidecar.record.chain import WIRE
-from shepdog_sidecar.report.ledger import Attempt, Ledger
-from shepdog_sidecar.report.matrix import Trial
-from shepdog_sidecar.report.run import Run, Status
-
-Reader = Callable[[Path], Run]
+from shepdog_sidecar.suite.ledger import Attempt, Ledger
+from shepdog_sidecar.suite.matrix import Trial
+from shepdog_sidecar.suite.outcome import AnyOutcome, Status
 
 
-def outcome(ledger: Ledger, trial: Trial, read: Reader) -> Run:
+def standing_run(
+    ledger: Ledger, trial: Trial, kind: type[AnyOutcome], read: Callable[[Path], AnyOutcome]
+) -> AnyOutcome:
     """The first attempt that came to an end of its own. So a later one can never replace a verdict."""
     attempts = ledger.attempts.get(trial.index, [])
     for attempt in attempts:
-        if run := _standing(ledger, trial, attempt, read):
+        if run := _if_it_stands(ledger, trial, attempt, read):
             return named(run, trial)
     if attempts and attempts[-1].error:
-        return absent(trial, "ERROR", attempts[-1].error)
-    return absent(trial, "MISSING", "it was cut short" if attempts else "it has not run")
+        return absent(kind, trial, "ERROR", attempts[-1].error)
+    return absent(kind, trial, "MISSING", "it was cut short" if attempts else "it has not run")
 
 
-def absent(trial: Trial, status: Status, reason: str) -> Run:
-    return named(Run(status=status, reason=shown(reason, 600), seed=trial.seed), trial)
+def absent(kind: type[AnyOutcome], trial: Trial, status: Status, reason: str) -> AnyOutcome:
+    return named(kind(status=status, reason=shown(reason, 600), seed=trial.seed), trial)
 
 
-def _standing(ledger: Ledger, trial: Trial, attempt: Attempt, read: Reader) -> Run | None:
+def _if_it_stands(
+    ledger: Ledger, trial: Trial, attempt: Attempt, read: Callable[[Path], AnyOutcome]
+) -> AnyOutcome | None:
     if attempt.run is None:
         return None
     folder = ledger.path.parent / attempt.run
@@ -48,6 +50,6 @@ def _standing(ledger: Ledger, trial: Trial, attempt: Attempt, read: Reader) -> R
     return run
 
 
-def named(run: Run, trial: Trial) -> Run:
+def named(run: AnyOutcome, trial: Trial) -> AnyOutcome:
     pairing = trial.pairing
     return replace(run, agent=shown(pairing.agent), scenario=shown(pairing.scenario), trial=trial.number)

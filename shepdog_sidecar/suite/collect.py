@@ -1,28 +1,36 @@
-"""From folders to a report: every run is found, verified and counted once."""
+"""From folders to results: every run is found, verified and counted once."""
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from fnmatch import fnmatch
 from pathlib import Path
+from typing import Generic
 
 from shepdog_sidecar.errors import UsageError
 from shepdog_sidecar.record.chain import COMMAND, SERVICE_RECORD, WIRE
 from shepdog_sidecar.record.runs import DEFAULT_RECORDS
-from shepdog_sidecar.report.ledger import PATTERN, Ledger, read_ledger
-from shepdog_sidecar.report.matrix import NO_SCENARIO, Trial
-from shepdog_sidecar.report.model import Cell, Report, by_severity
-from shepdog_sidecar.report.run import Run, read_run
-from shepdog_sidecar.report.trials import absent, outcome
+from shepdog_sidecar.suite.gate import PairingTally, Results
+from shepdog_sidecar.suite.ledger import PATTERN, Ledger, read_ledger
+from shepdog_sidecar.suite.matrix import NO_SCENARIO, Trial
+from shepdog_sidecar.suite.outcome import AnyOutcome, Outcome, by_severity
+from shepdog_sidecar.suite.trials import absent, standing_run
 from shepdog_sidecar.text import printable
 
-# Timelines share this many steps, within these bounds for each, so that a page stays quick to open.
-_STEPS, _FEWEST_STEPS, _MOST_STEPS = 30_000, 10, 400
 
+def collect(
+    paths: Sequence[Path],
+    kind: type[AnyOutcome],
+    read: Callable[[Path, int], AnyOutcome],
+    min_pass_rate: float | None = None,
+    *,
+    own_shard: bool = False,
+) -> Results[AnyOutcome]:
+    """`read` gives a `kind` of a folder, and is told how many runs there are in all.
 
-def collect(paths: Sequence[Path], min_pass_rate: float | None = None, *, own_shard: bool = False) -> Report:
-    """`own_shard`: the trials of shards that were not given are not missed."""
+    `own_shard`: the trials of shards that were not given are not missed.
+    """
     if min_pass_rate is not None and not 0 <= min_pass_rate <= 1:
         raise UsageError(f"--min-pass-rate {min_pass_rate:g} is not a rate", "Give 0 to 1, as in 0.9.")
     folders: dict[Path, Path] = {}
@@ -30,17 +38,16 @@ def collect(paths: Sequence[Path], min_pass_rate: float | None = None, *, own_sh
     for path in paths:
         for found in _find(path):
             (folders if found.is_dir() else files).setdefault(found.resolve(), found)
-    collector = _Collector(own_shard)
+    collector = _Collector(kind, read, own_shard)
     ledgers = collector.read_ledgers(files.values())
-    size = max(1, len(folders), sum(len(ledger.attempts) for ledger in ledgers))
-    collector.steps = max(_FEWEST_STEPS, min(_MOST_STEPS, _STEPS // size))
+    collector.size = max(1, len(folders), sum(len(ledger.attempts) for ledger in ledgers))
     suites: dict[str, list[Ledger]] = {}
     for ledger in ledgers:
         suites.setdefault(ledger.header.matrix.key, []).append(ledger)
     for suite in suites.values():
         collector.add_suite(suite)
     collector.add_loose(folders.values())
-    return Report(
+    return Results(
         name=printable(", ".join(dict.fromkeys(ledger.header.matrix.name for ledger in ledgers))),
         cells=collector.cells(min_pass_rate),
         problems=tuple(map(printable, collector.problems)),
@@ -76,14 +83,18 @@ def _find(path: Path) -> list[Path]:
     return found
 
 
-class _Collector:
-    def __init__(self, own_shard: bool) -> None:
-        self.steps = 0
+class _Collector(Generic[AnyOutcome]):
+    def __init__(
+        self, kind: type[AnyOutcome], read: Callable[[Path, int], AnyOutcome], own_shard: bool
+    ) -> None:
+        self.size = 1
+        self._kind = kind
+        self._reader = read
         self.problems: list[str] = []
         self.notes: list[str] = []
         self._own_shard = own_shard
-        self._read: dict[Path, Run] = {}
-        self._runs: dict[tuple[str, str], list[Run]] = {}
+        self._read: dict[Path, AnyOutcome] = {}
+        self._runs: dict[tuple[str, str], list[AnyOutcome]] = {}
         self._gates: dict[tuple[str, str], float] = {}
         self._elsewhere: Counter[tuple[str, str]] = Counter()
 
@@ -107,7 +118,7 @@ class _Collector:
             latest = {home: ledger for home, ledger in homes if ledger.shard.has(trial)}
             shard = trial.index % shards + 1
             run = self._one_of(latest.values(), trial) or absent(
-                trial, "MISSING", f"shard {shard}/{shards} is not here"
+                self._kind, trial, "MISSING", f"shard {shard}/{shards} is not here"
             )
             if not latest and self._own_shard:
                 self._elsewhere[run.agent, run.scenario] += 1
@@ -122,9 +133,9 @@ class _Collector:
             self.notes.append(f"This is shard {ledgers[0].shard}. `report` joins them all, and is the gate.")
         self._note_uncounted(ledgers, counted)
 
-    def _one_of(self, ledgers: Iterable[Ledger], trial: Trial) -> Run | None:
+    def _one_of(self, ledgers: Iterable[Ledger], trial: Trial) -> AnyOutcome | None:
         """Across folders the worst run counts, so that running a shard again cannot turn it green."""
-        runs = by_severity(outcome(ledger, trial, self._run) for ledger in ledgers)
+        runs = by_severity(standing_run(ledger, trial, self._kind, self._run) for ledger in ledgers)
         return next(iter([run for run in runs if run.folder] or runs), None)
 
     def _note_uncounted(self, ledgers: list[Ledger], counted: set[tuple[str, float | None]]) -> None:
@@ -148,7 +159,7 @@ class _Collector:
     def add_loose(self, folders: Iterable[Path]) -> None:
         """The runs that no ledger names. A copy of a run is the same run."""
         named = {_identity(run) for run in self._read.values()}
-        found: dict[tuple[str, float | None], Run] = {}
+        found: dict[tuple[str, float | None], AnyOutcome] = {}
         unread = [folder for folder in folders if folder.resolve() not in self._read]
         for run in by_severity(map(self._run, unread)):
             if _identity(run) not in named or run.status == "BROKEN":
@@ -156,26 +167,28 @@ class _Collector:
         for run in sorted(found.values(), key=lambda run: run.started or 0):
             self._add(replace(run, agent=run.agent or "(unreadable)", scenario=run.scenario or NO_SCENARIO))
 
-    def cells(self, gate: float | None) -> tuple[Cell, ...]:
+    def cells(self, gate: float | None) -> tuple[PairingTally[AnyOutcome], ...]:
         agents = {agent: place for place, agent in enumerate(dict.fromkeys(key[0] for key in self._runs))}
         return tuple(
-            Cell(tuple(runs), *key, self._gates.get(key, 1.0) if gate is None else gate, self._elsewhere[key])
+            PairingTally(
+                tuple(runs), *key, self._gates.get(key, 1.0) if gate is None else gate, self._elsewhere[key]
+            )
             for key, runs in sorted(self._runs.items(), key=lambda each: agents[each[0][0]])
         )
 
-    def _add(self, run: Run, gate: float | None = None) -> None:
+    def _add(self, run: AnyOutcome, gate: float | None = None) -> None:
         key = run.agent, run.scenario
         self._runs.setdefault(key, []).append(run)
         if gate is not None:
             self._gates[key] = max(gate, self._gates.get(key, 0))
 
-    def _run(self, folder: Path) -> Run:
+    def _run(self, folder: Path) -> AnyOutcome:
         if (key := folder.resolve()) not in self._read:
-            self._read[key] = read_run(folder, self.steps)
+            self._read[key] = self._reader(folder, self.size)
         return self._read[key]
 
 
-def _identity(run: Run) -> tuple[str, float | None]:
+def _identity(run: Outcome) -> tuple[str, float | None]:
     """Two machines may well give two runs the same id."""
     return run.id, run.started
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from shepdog_sidecar.errors import HarnessError, UsageError
 from shepdog_sidecar.record.chain import Line
 from shepdog_sidecar.record.resume import resume
-from shepdog_sidecar.report.ledger import FORMAT, PATTERN, Header, Ledger, read_ledger
-from shepdog_sidecar.report.matrix import Trial
+from shepdog_sidecar.suite.ledger import FORMAT, PATTERN, Header, Ledger, read_ledger
+from shepdog_sidecar.suite.matrix import Trial
 from shepdog_sidecar.version import VERSION
 
 
@@ -31,7 +31,7 @@ def _suffix(header: Header) -> str:
     return f"-{header.matrix.key[:8]}-{header.shard}of{header.shards}"
 
 
-class Journal:
+class LedgerWriter:
     """The only writer of a ledger, for as long as the process lives. Trials' threads share it."""
 
     def __init__(self, path: Path) -> None:
@@ -43,11 +43,11 @@ class Journal:
             raise UsageError(error.problem, "Wait for it, or give another --records folder.") from error
 
     @classmethod
-    def begin(cls, records: Path, header: Header) -> "Journal":
+    def begin(cls, records: Path, header: Header) -> "LedgerWriter":
         started = time.strftime("%Y%m%d-%H%M%S", time.gmtime())
-        journal = cls(records / f"suite-{started}-{secrets.token_hex(2)}{_suffix(header)}.jsonl")
-        journal._write("suite", {"format": FORMAT, "version": VERSION, **header.model_dump()})
-        return journal
+        writer = cls(records / f"suite-{started}-{secrets.token_hex(2)}{_suffix(header)}.jsonl")
+        writer._write("suite", {"format": FORMAT, "version": VERSION, **header.model_dump()})
+        return writer
 
     def resumed(self, min_pass_rate: float) -> None:
         self._write("resumed", {"min_pass_rate": min_pass_rate})

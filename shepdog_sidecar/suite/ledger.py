@@ -10,7 +10,7 @@ from shepdog_sidecar.errors import UsageError
 from shepdog_sidecar.evaluate.lines import number, text, whole
 from shepdog_sidecar.record.chain import Line
 from shepdog_sidecar.record.verify import verify
-from shepdog_sidecar.report.matrix import MAX_TRIALS, Matrix, Shard
+from shepdog_sidecar.suite.matrix import MAX_TRIALS, Matrix, Shard
 
 FORMAT = 1
 PATTERN = "suite-*.jsonl"
