@@ -1,15 +1,24 @@
 """Tool calls while they arrive."""
 
+import json
+
 from shepdog_sidecar.dialects.limits import (
     CALL_CAP,
     DECODED_CAP,
     MAX_BYTES,
     MAX_CALLS,
+    MAX_TEXT,
     MAX_TOOL_NAME,
     OverCap,
 )
 from shepdog_sidecar.dialects.reading import ToolCall
 from shepdog_sidecar.dialects.values import BROKEN, digest, load, text
+
+# Tools whose arguments are the agent's last message. Names are compared without case or underscores.
+_FINAL_TOOLS = frozenset(
+    {"finalanswer", "finalresult", "finalresponse", "finaloutput", "submitanswer", "structuredoutput"}
+    | {"setmodelresponse", "attemptcompletion", "taskcomplete", "completetask", "finish", "done", "submit"}
+)
 
 
 class Allowance:
@@ -34,6 +43,7 @@ class Call:
         self.fragments = bytearray()
         self._allowance = allowance
         self._hash: str | None = None
+        self._final = ""
 
     def rename(self, name: object) -> None:
         self.name = text(name)[:MAX_TOOL_NAME] or self.name
@@ -51,6 +61,9 @@ class Call:
         """Take the arguments whole."""
         self._hash = digest(arguments)
         self.fragments.clear()
+        if self._is_final():
+            spelled = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
+            self._final = spelled if len(spelled) <= MAX_TEXT else ""
 
     def is_whole(self) -> bool:
         """Whether the pieces so far spell a JSON object."""
@@ -59,6 +72,15 @@ class Call:
         # Charged, or asking after every piece would take quadratic time.
         self._allowance.spend(len(self.fragments))
         return load(self.fragments) is not BROKEN
+
+    def final_arguments(self) -> str:
+        """The arguments' JSON text, if the tool is one that agents end their work with."""
+        if not self._is_final() or len(self.fragments) > MAX_TEXT:
+            return ""
+        return self.fragments.decode(errors="surrogatepass") or self._final
+
+    def _is_final(self) -> bool:
+        return not self.server and self.name.lower().replace("_", "") in _FINAL_TOOLS
 
     def finish(self) -> ToolCall:
         if self.fragments or self._hash is None:

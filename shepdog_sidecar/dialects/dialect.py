@@ -5,8 +5,10 @@ from typing import ClassVar
 
 from shepdog_sidecar.dialects.calls import Call, Calls
 from shepdog_sidecar.dialects.limits import MAX_MODEL_NAME, OverCap
-from shepdog_sidecar.dialects.reading import Reading, ToolCall
-from shepdog_sidecar.dialects.values import Json, count, obj, text
+from shepdog_sidecar.dialects.reading import Reading, ToolCall, Words
+from shepdog_sidecar.dialects.texts import Texts
+from shepdog_sidecar.dialects.usage import Usage, UsageKeys
+from shepdog_sidecar.dialects.values import Json, text
 
 
 class Dialect(ABC):
@@ -16,6 +18,7 @@ class Dialect(ABC):
     # Patterns for the end of a path. A group named `model` gives the model if the response does not.
     post_paths: ClassVar[tuple[str, ...]]
     get_paths: ClassVar[tuple[str, ...]] = ()
+    usage_keys: ClassVar[UsageKeys] = UsageKeys("prompt_tokens", "completion_tokens")
     # False where the shape is too common to mean anything away from the dialect's own paths.
     on_any_path: ClassVar[bool] = True
     # False where no response can hold a call, so that a large one need not be kept.
@@ -25,13 +28,15 @@ class Dialect(ABC):
 
     def __init__(self) -> None:
         self.model: str | None = None
-        self.input_tokens: int | None = None
-        self.output_tokens: int | None = None
+        self.usage = Usage(self.usage_keys)
+        self.texts = Texts()
         self.calls = Calls()
         # The model has stopped, though usage may follow.
         self.stopped = False
         # The terminal event has come: nothing follows.
         self.finished = False
+        # The provider gave up in mid-response, however tidily it then ended the stream.
+        self.failed = False
 
     @staticmethod
     @abstractmethod
@@ -44,35 +49,36 @@ class Dialect(ABC):
     def final_calls(self) -> list[Call]:
         return self.calls.standing()
 
+    def final_texts(self) -> Texts:
+        return self.texts
+
     def note_model(self, model: object) -> None:
         self.model = text(model)[:MAX_MODEL_NAME] or self.model
-
-    def note_usage(self, usage: object, input_key: str, output_key: str) -> None:
-        figures = obj(usage)
-        if not figures:
-            return
-        if (tokens := count(figures.get(input_key))) is not None:
-            self.input_tokens = tokens
-        if (tokens := count(figures.get(output_key))) is not None:
-            self.output_tokens = tokens
 
     def reading(self, *, truncated: bool = False, unparsed: bool = False, gap: str | None = None) -> Reading:
         client: list[ToolCall] = []
         server: list[ToolCall] = []
+        final_arguments = ""
         try:
             for call in self.final_calls():
                 (server if call.server else client).append(call.finish())
+                final_arguments = call.final_arguments() or final_arguments
         except OverCap as over:
             gap = gap or over.gap
+        blocks, usage = self.final_texts().finish(), self.usage
         return Reading(
             "model",
             self.name,
             self.model,
-            self.input_tokens,
-            self.output_tokens,
+            usage.input,
+            usage.output,
             tuple(client),
             tuple(server),
-            truncated=truncated or gap is not None,
+            truncated=truncated or self.failed or gap is not None,
             unparsed=unparsed,
             gap=gap,
+            cached_tokens=usage.cached,
+            thinking_tokens=usage.thinking,
+            tokens=usage.total,
+            words=Words(blocks, final_arguments, usage.prompt) if blocks or final_arguments else None,
         )

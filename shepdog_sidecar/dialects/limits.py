@@ -17,6 +17,9 @@ MIN_EVENT_BYTES = 32
 MAX_CALLS = 10_000
 MAX_TOOL_NAME = 128
 MAX_MODEL_NAME = 256
+# Characters of one response's text: thirty times a long report.
+MAX_TEXT = 64 * 1024
+MAX_TEXT_BLOCKS = 256
 
 # How much of a body is looked at before it is taken for ordinary traffic.
 GLANCE_BYTES = 16 * 1024

@@ -1,6 +1,6 @@
-"""What is learned from an exchange. Nothing here can hold text, only names, counts and hashes."""
+"""What is learned from an exchange. Only `Words` holds text, and `fields` leaves it out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 
@@ -19,6 +19,17 @@ class McpCall:
 
 
 @dataclass(frozen=True)
+class Words:
+    """What the model said to its user, without its thinking. It is for finding the answer, in memory only."""
+
+    blocks: tuple[str, ...] = field(repr=False)
+    # The arguments of a tool that agents end their work with, as JSON text.
+    final_arguments: str = field(default="", repr=False)
+    # The size of what the model was given, cached or not.
+    prompt_tokens: int = 0
+
+
+@dataclass(frozen=True)
 class Reading:
     kind: Literal["http", "model"]
     dialect: str | None = None
@@ -33,10 +44,12 @@ class Reading:
     mcp_methods: tuple[str, ...] | None = None
     mcp_calls: tuple[McpCall, ...] = ()
     gap: str | None = None
-
-    @property
-    def tokens(self) -> int:
-        return (self.input_tokens or 0) + (self.output_tokens or 0)
+    # Some providers count these two within `input_tokens` and `output_tokens`, and some apart.
+    cached_tokens: int = 0
+    thinking_tokens: int = 0
+    # Every token of the exchange, once.
+    tokens: int = 0
+    words: Words | None = None
 
     def fields(self) -> dict[str, Any]:
         """What goes on the exchange's line of the record."""
@@ -52,6 +65,12 @@ class Reading:
             "tool_calls": _spelled(self.tool_calls),
             "server_tool_calls": _spelled(self.server_tool_calls),
         }
+        if self.cached_tokens:
+            fields["cached_tokens"] = self.cached_tokens
+        if self.thinking_tokens:
+            fields["thinking_tokens"] = self.thinking_tokens
+        if self.tokens > (self.input_tokens or 0) + (self.output_tokens or 0):
+            fields["total_tokens"] = self.tokens
         if self.truncated:
             fields["truncated"] = True
         if self.unparsed:

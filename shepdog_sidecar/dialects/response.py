@@ -14,7 +14,7 @@ from shepdog_sidecar.dialects.limits import (
 )
 from shepdog_sidecar.dialects.reading import PLAIN, Reading
 from shepdog_sidecar.dialects.registry import Route, recognise
-from shepdog_sidecar.dialects.values import BROKEN, obj, peek
+from shepdog_sidecar.dialects.values import BROKEN, Json, obj, peek
 
 
 class ModelResponse:
@@ -66,7 +66,9 @@ class ModelResponse:
         framer = self._events.framer
         document = isinstance(framer, JsonValues) and framer.whole and not dialect.streams_lines
         whole = dialect.finished or document or (complete and (dialect.stopped or self._skimmed))
-        return dialect.reading(truncated=not whole, unparsed=self._unparsed, gap=self._gap)
+        # An error in a stream cuts it short, even if `[DONE]` follows.
+        cut = not whole or (self._error and not document)
+        return dialect.reading(truncated=cut, unparsed=self._unparsed, gap=self._gap)
 
     def _take(self, piece: bytes) -> None:
         # The piece is cut at the very byte where patience ends, so that no split of the body changes it.
@@ -96,8 +98,8 @@ class ModelResponse:
             dialect = self._dialect or self._adopt(event)
             if event is BROKEN:
                 self._unparsed = True
+            self._error = self._error or _is_error(obj(event))
             if dialect is None:
-                self._error = self._error or bool(obj(event).get("error"))
                 self._strangers += 1
                 self._well_formed |= event is not BROKEN
                 self._bad_json |= event is BROKEN and isinstance(self._events.framer, JsonValues)
@@ -145,7 +147,7 @@ class ModelResponse:
         if self._route is None:
             return PLAIN
         if self._error:
-            return blank(self._route)
+            return blank(self._route, truncated=not isinstance(self._events.framer, JsonValues))
         failed = self._unparsed or self._gap is not None
         framer = self._events.framer
         begun = framer is not None
@@ -158,6 +160,10 @@ class ModelResponse:
             unparsed = self._unparsed or (complete and self._gap is None)
             return blank(self._route, truncated=not complete, unparsed=unparsed, gap=self._gap)
         return PLAIN
+
+
+def _is_error(event: Json) -> bool:
+    return bool(event.get("error")) or (event.get("type") == "error" and "code" in event)
 
 
 def blank(

@@ -14,6 +14,7 @@ HEAD, TAIL, WHOLE = json.dumps(FIRST)[:15], json.dumps(FIRST)[15:], json.dumps(S
 CHAT = "/v1/chat/completions"
 RESPONSES = "/v1/responses"
 MESSAGES = "/v1/messages"
+INTERACTIONS = "/v1beta/interactions"
 GEMINI = "/v1beta/models/m:streamGenerateContent"
 
 
@@ -80,6 +81,20 @@ def partial(*values, more=True):
     return parts({"functionCall": {"partialArgs": list(values), "willContinue": more}})
 
 
+def interaction(*steps):
+    usage = {"total_input_tokens": 11, "total_output_tokens": 7}
+    head = {"id": "v1_a", "object": "interaction", "model": "m", "status": "requires_action"}
+    return head | {"steps": list(steps), "usage": usage}
+
+
+def step(index, start, *deltas, kind="step"):
+    return [
+        {"event_type": f"{kind}.start", "index": index, kind: start},
+        *({"event_type": f"{kind}.delta", "index": index, "delta": delta} for delta in deltas),
+        {"event_type": f"{kind}.stop", "index": index},
+    ]
+
+
 def tool_use(index, *fragments):
     at = {"contentBlockIndex": index}
     return [
@@ -96,6 +111,9 @@ def ollama(done, **content):
 FUNCTIONS = [{"function": {"name": "weather", "arguments": arguments}} for arguments in (HEAD + TAIL, SECOND)]
 GEMINI_CALLS = [{"functionCall": {"name": "weather", "args": arguments}} for arguments in (FIRST, SECOND)]
 USES = [{"name": "weather", "input": arguments} for arguments in (FIRST, SECOND)]
+STEPS = [
+    {"type": "function_call", "id": "a", "name": "weather", "arguments": each} for each in (FIRST, SECOND)
+]
 BEDROCK_USAGE = {"usage": {"inputTokens": 11, "outputTokens": 7}}
 CREATED = {"type": "response.created", "response": {**response(), "usage": None}}
 COMPLETED = {"type": "response.completed", "response": response()}
@@ -134,6 +152,7 @@ EVENTS = {
     ],
     "gemini": [parts({"text": TEXT}), parts(*GEMINI_CALLS, finishReason="STOP")],
     "gemini-partial": [
+        parts({"text": "a thought", "thought": True}, {"text": TEXT}),
         parts({"functionCall": {"name": "weather", "willContinue": True}}),
         partial({"jsonPath": "$.city", "stringValue": "Zürich ", "willContinue": True}),
         partial({"jsonPath": "$.city", "stringValue": "MARKER"}, {"jsonPath": "$.days[0]", "numberValue": 1}),
@@ -143,6 +162,27 @@ EVENTS = {
         parts({"functionCall": {"name": "weather", "willContinue": True}}),
         partial({"jsonPath": "$.city", "stringValue": "Oslo"}, more=False),
         parts(finishReason="STOP"),
+    ],
+    "interactions": [
+        {"event_type": "interaction.created", "interaction": interaction() | {"usage": None}},
+        *step(0, {"type": "user_input"}, {"type": "text", "text": "the prompt"}),
+        *step(
+            1, {"type": "model_output"}, *({"type": "text", "text": part} for part in (TEXT[:9], TEXT[9:]))
+        ),
+        *step(
+            2,
+            STEPS[0] | {"arguments": {}},
+            *({"type": "arguments_delta", "arguments": part} for part in (HEAD, TAIL)),
+        ),
+        *step(3, STEPS[1]),
+        {"event_type": "interaction.completed", "interaction": interaction()},
+        "[DONE]",
+    ],
+    "interactions-outputs": [
+        *step(0, {"type": "text"}, {"type": "text", "text": TEXT}, kind="content"),
+        *step(1, {"type": "function_call"}, STEPS[0], kind="content"),
+        *step(2, {"type": "function_call"}, STEPS[1], kind="content"),
+        {"event_type": "interaction.complete", "interaction": interaction()},
     ],
     "ollama": [ollama(False, content=TEXT), ollama(False, tool_calls=FUNCTIONS), ollama(True)],
     "bedrock": [
@@ -168,7 +208,12 @@ class Sample:
 
 
 _MESSAGE = spell(message({"type": "text", "text": TEXT}, *({"type": "tool_use", **use} for use in USES)))
-_CONVERSE = {"output": {"message": {"content": [{"toolUse": use} for use in USES]}}, "stopReason": "tool_use"}
+_CONVERSE = {
+    "output": {"message": {"content": [{"text": TEXT}, *({"toolUse": use} for use in USES)]}},
+    "stopReason": "tool_use",
+}
+_OUTPUT = {"type": "model_output", "content": [{"type": "text", "text": TEXT}]}
+_SAID = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": TEXT}]}
 _VERTEX = "/v1/projects/p/locations/l/publishers/anthropic/models/m"
 
 SAMPLES = [
@@ -177,7 +222,9 @@ SAMPLES = [
     Sample("openai-chat", "crlf", CHAT, b"\xef\xbb\xbf" + sse(EVENTS["chat"], b"\r\n\r\n")),
     Sample("openai-chat", "cr", CHAT, sse(EVENTS["chat"], b"\r\r")),
     Sample("openai-chat", "no-blank-lines", CHAT, sse(EVENTS["chat"], b"\n").rstrip()),
-    Sample("openai-responses", "json", RESPONSES, spell(response(item(1, HEAD + TAIL), item(2, WHOLE)))),
+    Sample(
+        "openai-responses", "json", RESPONSES, spell(response(_SAID, item(1, HEAD + TAIL), item(2, WHOLE)))
+    ),
     Sample("openai-responses", "sse", RESPONSES, sse(EVENTS["responses"])),
     Sample("anthropic", "json", MESSAGES, _MESSAGE),
     Sample("anthropic", "sse", MESSAGES, sse(EVENTS["anthropic"]).replace(b"data:", b"event: x\ndata:")),
@@ -196,6 +243,9 @@ SAMPLES = [
     Sample("gemini", "array", GEMINI, json.dumps(EVENTS["gemini"], indent=1).encode()),
     Sample("gemini", "partial", GEMINI, sse(EVENTS["gemini-partial"])),
     Sample("gemini", "wrapped", GEMINI, sse({"response": event} for event in EVENTS["gemini"])),
+    Sample("gemini-interactions", "json", INTERACTIONS, spell(interaction(_OUTPUT, *STEPS))),
+    Sample("gemini-interactions", "sse", INTERACTIONS, sse(EVENTS["interactions"])),
+    Sample("gemini-interactions", "outputs", INTERACTIONS, sse(EVENTS["interactions-outputs"])),
     Sample("ollama", "json", "/api/chat", spell(ollama(True, content=TEXT, tool_calls=FUNCTIONS))),
     Sample("ollama", "lines", "/api/chat", lines(EVENTS["ollama"])),
     Sample("bedrock-converse", "json", "/model/m/converse", spell(_CONVERSE | BEDROCK_USAGE)),

@@ -12,6 +12,8 @@ def test_every_form_gives_the_same_fields(sample, behind_gateway):
     reading = read("/gateway/x" if behind_gateway else sample.path, [sample.body], request=b"{}")
     unnamed = behind_gateway and sample.dialect == "bedrock-converse"
     assert (reading.kind, reading.tokens, reading.gap) == ("model", 18, None)
+    assert reading.words.blocks == (s.TEXT,)
+    assert "MARKER" not in repr(reading)
     assert reading.fields() == {
         "dialect": sample.dialect,
         "model": None if unnamed else "m",
@@ -165,7 +167,7 @@ def test_gemini_server_tools():
 
 
 def test_gemini_index_far_past_the_end_is_the_next_item():
-    events = [s.EVENTS["gemini-partial"][0], s.partial({"jsonPath": "$.a[999999999]", "nullValue": None})]
+    events = [s.EVENTS["gemini-partial"][1], s.partial({"jsonPath": "$.a[999999999]", "nullValue": None})]
     assert read(s.GEMINI, [sse(events)]).tool_calls == (call("weather", {"a": [None]}),)
 
 
@@ -189,3 +191,44 @@ def test_model_requests_without_calls_are_not_writes(path, body, tokens):
     reading = read(path, [spell(body)])
     assert (reading.kind, reading.tokens, reading.truncated) == ("model", tokens, False)
     assert read("/vectors", [spell(body)]).kind == "http"
+
+
+ERRORS = {
+    "chat": (s.CHAT, [s.chunk(content="a"), {"error": {"message": "overloaded"}}]),
+    "chat, at once": (s.CHAT, [{"error": {"message": "overloaded"}}]),
+    "chat, as the reason to finish": (s.CHAT, [s.chunk(content="a"), s.chunk("error")]),
+    "responses": (s.RESPONSES, [s.CREATED, {"type": "error", "code": "server_error", "message": "a"}]),
+    "responses, failed": (s.RESPONSES, [s.CREATED, {"type": "response.failed", "response": s.response()}]),
+    "anthropic": (s.MESSAGES, [s.MESSAGE_START, {"type": "error", "error": {"type": "overloaded_error"}}]),
+    "gemini": (s.GEMINI, [s.parts({"text": "a"}), {"error": {"code": 503}}]),
+    "interactions": (
+        s.INTERACTIONS,
+        [s.EVENTS["interactions"][0], {"event_type": "error", "error": {"code": "a"}}],
+    ),
+}
+
+
+@pytest.mark.parametrize(("path", "events"), ERRORS.values(), ids=ERRORS)
+def test_an_error_in_a_stream_truncates_it_though_done_follows(path, events):
+    reading = read(path, [sse([*events, "[DONE]"])])
+    assert (reading.kind, reading.truncated) == ("model", True)
+
+
+def test_interactions_server_tools_and_steps_repeated_at_the_end():
+    search = {"type": "google_search_call", "id": "a", "arguments": {"a": 1}}
+    remote = {"type": "mcp_server_tool_call", "id": "b", "name": "f", "arguments": {"b": 2}}
+    streamed = [
+        *s.step(0, {"type": "thought"}),
+        *s.step(1, search | {"arguments": {}}, search),
+        *s.step(2, remote),
+    ]
+    for last in (s.interaction(), s.interaction(search, remote)):
+        body = sse([*streamed, {"event_type": "interaction.completed", "interaction": last}])
+        reading = read(s.INTERACTIONS, [body])
+        assert (reading.tool_calls, reading.server_tool_calls) == ((), (call("google_search", {"a": 1}), B))
+
+
+@pytest.mark.parametrize("status", [201, 422])
+def test_a_help_desks_interaction_is_no_model_call(status):
+    logged = {"object": "interaction", "agent": "ana", "status": "completed", "steps": [{"type": "call"}]}
+    assert read("/v1/interactions", [spell(logged)], status=status).kind == "http"

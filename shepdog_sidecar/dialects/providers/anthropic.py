@@ -2,6 +2,7 @@
 
 from shepdog_sidecar.dialects.calls import Call
 from shepdog_sidecar.dialects.dialect import Dialect
+from shepdog_sidecar.dialects.usage import Usage, UsageKeys
 from shepdog_sidecar.dialects.values import Json, count, obj, objects
 
 _BLOCKS = ("tool_use", "server_tool_use", "mcp_tool_use")
@@ -13,6 +14,14 @@ class Anthropic(Dialect):
         "/v1/messages",
         "/publishers/anthropic/models/(?P<model>(?!count-tokens:)[^/]+):(?:rawPredict|streamRawPredict)",
         "/model/(?P<model>.*anthropic.*|arn:.*)/invoke(?:-with-response-stream)?",
+    )
+    usage_keys = UsageKeys(
+        "input_tokens",
+        "output_tokens",
+        cache_read=("cache_read_input_tokens",),
+        cache_written=("cache_creation_input_tokens",),
+        thinking=("output_tokens_details.thinking_tokens",),
+        cache_apart=True,
     )
 
     def __init__(self) -> None:
@@ -37,11 +46,14 @@ class Anthropic(Dialect):
         index = count(event.get("index"))
         match event.get("type"):
             case "content_block_delta":
+                delta = obj(event.get("delta"))
                 if call := self._open.get(index):
-                    call.append(obj(event.get("delta")).get("partial_json"))
+                    call.append(delta.get("partial_json"))
+                else:
+                    self.texts.append(index, delta.get("text"))
             case "content_block_start":
                 self._open.pop(index, None)
-                if call := self._block(obj(event.get("content_block"))):
+                if call := self._block(index, obj(event.get("content_block"))):
                     self._open[index] = call
             case "content_block_stop":
                 # The API tells the client not to run a block that it marks incomplete.
@@ -50,7 +62,7 @@ class Anthropic(Dialect):
             case "message_start":
                 self._message(obj(event.get("message")))
             case "message_delta":
-                self.note_usage(event.get("usage"), "input_tokens", "output_tokens")
+                self._usage(obj(event.get("usage")))
                 self.stopped = self.stopped or bool(obj(event.get("delta")).get("stop_reason"))
             case "message_stop":
                 self.finished = True
@@ -58,14 +70,26 @@ class Anthropic(Dialect):
                 self._message(event)
 
     def _message(self, message: Json) -> None:
-        for block in objects(message.get("content")):
-            self._block(block)
+        for index, block in enumerate(objects(message.get("content"))):
+            self._block(index, block)
         self.note_model(message.get("model"))
-        self.note_usage(message.get("usage"), "input_tokens", "output_tokens")
+        self._usage(obj(message.get("usage")))
 
-    def _block(self, block: Json) -> Call | None:
+    def _usage(self, figures: Json) -> None:
+        self.usage.note(figures)
+        # The top-level figures leave out some rounds, such as a compaction of the context.
+        total = 0
+        for iteration in objects(figures.get("iterations")):
+            usage = Usage(self.usage_keys)
+            usage.note(iteration)
+            total += usage.total
+        self.usage.stated_total = count(total) or self.usage.stated_total
+
+    def _block(self, index: int | None, block: Json) -> Call | None:
         kind = block.get("type")
-        if kind == "fallback":
+        if kind == "text":
+            self.texts.append(index, block.get("text"))
+        elif kind == "fallback":
             self.note_model(obj(block.get("to")).get("model"))
         if kind not in _BLOCKS:
             return None

@@ -2,6 +2,7 @@
 
 from shepdog_sidecar.dialects.calls import Call
 from shepdog_sidecar.dialects.dialect import Dialect
+from shepdog_sidecar.dialects.usage import UsageKeys
 from shepdog_sidecar.dialects.values import Json, count, obj, objects
 
 
@@ -10,6 +11,14 @@ class BedrockConverse(Dialect):
     post_paths = (
         "/model/(?P<model>.+)/converse(?:-stream)?",
         r"/model/(?P<model>[^/]*amazon\.nova[^/]*)/invoke(?:-with-response-stream)?",
+    )
+    usage_keys = UsageKeys(
+        "inputTokens",
+        "outputTokens",
+        "totalTokens",
+        cache_read=("cacheReadInputTokens", "cacheReadInputTokenCount"),
+        cache_written=("cacheWriteInputTokens", "cacheWriteInputTokenCount"),
+        cache_apart=True,
     )
 
     def __init__(self) -> None:
@@ -27,8 +36,10 @@ class BedrockConverse(Dialect):
 
     def feed(self, event: Json) -> None:
         if block := obj(event.get("contentBlockDelta")):
-            if call := self._open.get(count(block.get("contentBlockIndex"))):
-                call.append(obj(obj(block.get("delta")).get("toolUse")).get("input"))
+            index, delta = count(block.get("contentBlockIndex")), obj(block.get("delta"))
+            self.texts.append(index, delta.get("text"))
+            if call := self._open.get(index):
+                call.append(obj(delta.get("toolUse")).get("input"))
         elif block := obj(event.get("contentBlockStart")):
             if use := obj(obj(block.get("start")).get("toolUse")):
                 self._open[count(block.get("contentBlockIndex"))] = self._add(use)
@@ -39,6 +50,8 @@ class BedrockConverse(Dialect):
             self.finished = self.stopped
         else:
             for part in objects(obj(obj(event.get("output")).get("message")).get("content")):
+                for written in [part, *objects(obj(part.get("citationsContent")).get("content"))]:
+                    self.texts.add(written.get("text"))
                 if use := obj(part.get("toolUse")):
                     self._add(use)
             self._summary(event)
@@ -47,5 +60,5 @@ class BedrockConverse(Dialect):
         return self.calls.add(use.get("name"), use.get("input"), server=use.get("type") == "server_tool_use")
 
     def _summary(self, summary: Json) -> None:
-        self.note_usage(summary.get("usage"), "inputTokens", "outputTokens")
+        self.usage.note(summary.get("usage"))
         self.note_model(obj(obj(summary.get("trace")).get("promptRouter")).get("invokedModelId"))

@@ -24,5 +24,4 @@ class Embeddings(Dialect):
 
     def feed(self, event: Json) -> None:
         self.note_model(event.get("model"))
-        self.note_usage(event, "prompt_eval_count", "eval_count")
-        self.note_usage(event.get("usage"), "prompt_tokens", "completion_tokens")
+        self.usage.note(event.get("usage") or {"prompt_tokens": event.get("prompt_eval_count")})

@@ -6,6 +6,7 @@ from typing import Any
 from shepdog_sidecar.dialects.calls import Allowance, Call
 from shepdog_sidecar.dialects.dialect import Dialect
 from shepdog_sidecar.dialects.limits import MAX_DEPTH, VALUE_CAP, OverCap
+from shepdog_sidecar.dialects.usage import UsageKeys
 from shepdog_sidecar.dialects.values import Json, count, obj, objects, text
 
 _VERBS = ":(?:generateContent|streamGenerateContent)"
@@ -17,6 +18,14 @@ _STEP_COST = 128
 class Gemini(Dialect):
     name = "gemini"
     post_paths = (f"/models/(?P<model>[^/]+){_VERBS}", _VERBS)
+    usage_keys = UsageKeys(
+        "promptTokenCount",
+        "candidatesTokenCount",
+        "totalTokenCount",
+        cache_read=("cachedContentTokenCount",),
+        thinking=("thoughtsTokenCount",),
+        thinking_apart=True,
+    )
 
     def __init__(self) -> None:
         super().__init__()
@@ -34,7 +43,7 @@ class Gemini(Dialect):
     def feed(self, event: Json) -> None:
         event = obj(event.get("response")) or event
         self.note_model(event.get("modelVersion"))
-        self.note_usage(event.get("usageMetadata"), "promptTokenCount", "candidatesTokenCount")
+        self.usage.note(event.get("usageMetadata"))
         # There is no terminal event: usage, or another candidate, can follow a `finishReason`.
         self.stopped = self.stopped or "blockReason" in obj(event.get("promptFeedback"))
         for candidate in objects(event.get("candidates")):
@@ -56,6 +65,8 @@ class Gemini(Dialect):
         elif tool := obj(part.get("toolCall")):
             name = tool.get("toolName") or tool.get("toolType") or "tool_call"
             self.calls.add(name, tool.get("args"), server=True)
+        elif not (candidate or part.get("thought")):
+            self.texts.append(len(self.calls), part.get("text"))
 
     def _function(self, candidate: int, function: Json) -> None:
         partial = self._open.pop(candidate, None)

@@ -1,12 +1,14 @@
 """Ollama's own API. Its `/v1` is a look-alike of OpenAI's."""
 
 from shepdog_sidecar.dialects.dialect import Dialect
+from shepdog_sidecar.dialects.usage import UsageKeys
 from shepdog_sidecar.dialects.values import Json, obj, objects
 
 
 class Ollama(Dialect):
     name = "ollama"
     post_paths = ("/api/chat", "/api/generate")
+    usage_keys = UsageKeys("prompt_eval_count", "eval_count", cache_read=("prompt_eval_cached_count",))
     streams_lines = True
 
     @staticmethod
@@ -20,7 +22,8 @@ class Ollama(Dialect):
 
     def feed(self, event: Json) -> None:
         self.note_model(event.get("model"))
-        self.note_usage(event, "prompt_eval_count", "eval_count")
+        self.usage.note(event)
+        self.texts.append(0, obj(event.get("message")).get("content") or event.get("response"))
         for call in objects(obj(event.get("message")).get("tool_calls") or event.get("tool_calls")):
             function = obj(call.get("function"))
             self.calls.add(function.get("name"), function.get("arguments"))

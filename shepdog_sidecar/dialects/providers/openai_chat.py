@@ -2,6 +2,8 @@
 
 from shepdog_sidecar.dialects.calls import Call, Calls
 from shepdog_sidecar.dialects.dialect import Dialect
+from shepdog_sidecar.dialects.texts import Texts
+from shepdog_sidecar.dialects.usage import UsageKeys
 from shepdog_sidecar.dialects.values import Json, count, label, obj, objects, text
 
 _OBJECTS = ("chat.completion", "chat.completion.chunk", "text_completion")
@@ -14,11 +16,25 @@ _Slot = tuple[int, int | None]
 class OpenAiChat(Dialect):
     name = "openai-chat"
     post_paths = ("/chat/completions", r"/(?:v1|fim|deployments/[^/]+)/completions")
+    usage_keys = UsageKeys(
+        "prompt_tokens",
+        "completion_tokens",
+        "total_tokens",
+        cache_read=(
+            "prompt_tokens_details.cached_tokens",
+            "prompt_cache_hit_tokens",
+            "cache_read_input_tokens",
+            "cached_tokens",
+        ),
+        cache_written=("prompt_tokens_details.cache_write_tokens", "cache_creation_input_tokens"),
+        thinking=("completion_tokens_details.reasoning_tokens", "reasoning_tokens"),
+    )
 
     def __init__(self) -> None:
         super().__init__()
         # Some streams repeat the message so far beside each delta, so messages count only without deltas.
         self._in_messages = Calls()
+        self._message_texts = Texts()
         self._latest: dict[_Slot, Call] = {}
         self._by_id: dict[tuple[_Slot, str], Call] = {}
         self._executed: dict[_Slot, Call] = {}
@@ -43,17 +59,27 @@ class OpenAiChat(Dialect):
         for position, choice in enumerate(objects(event.get("choices"))):
             usage = usage or choice.get("usage")
             self.stopped = self.stopped or bool(choice.get("finish_reason"))
+            self.failed = self.failed or choice.get("finish_reason") == "error"
+            if (number := count(choice.get("index"))) is None:
+                number = position
             if delta := obj(choice.get("delta")):
-                number = count(choice.get("index"))
-                self._delta(position if number is None else number, delta)
+                self._delta(number, delta)
+            if not number:
+                self.texts.append(0, _content(delta) or choice.get("text"))
             if message := obj(choice.get("message")):
                 if in_messages is None:
                     in_messages = self._in_messages = Calls()
                 _read_message(message, in_messages)
-        self.note_usage(usage, "prompt_tokens", "completion_tokens")
+                if not number:
+                    self._message_texts = Texts()
+                    self._message_texts.add(_content(message))
+        self.usage.note(usage)
 
     def final_calls(self) -> list[Call]:
         return self.calls.standing() or self._in_messages.standing()
+
+    def final_texts(self) -> Texts:
+        return self.texts or self._message_texts
 
     def _delta(self, choice: int, delta: Json) -> None:
         for part in objects(delta.get("tool_calls")):
@@ -98,6 +124,11 @@ def _starts_another(call: Call, slot: _Slot, call_id: str, name: str, arguments:
     if isinstance(arguments, dict):
         return True
     return text(arguments).startswith("{") and call.is_whole()
+
+
+def _content(message: Json) -> str:
+    content = message.get("content") or message.get("refusal")
+    return text(content) or "".join(text(part.get("text")) for part in objects(content))
 
 
 def _function(call: Json) -> tuple[str, object]:

@@ -2,7 +2,9 @@
 
 from shepdog_sidecar.dialects.calls import Call, Calls
 from shepdog_sidecar.dialects.dialect import Dialect
-from shepdog_sidecar.dialects.values import Json, count, label, obj, objects
+from shepdog_sidecar.dialects.texts import Texts
+from shepdog_sidecar.dialects.usage import UsageKeys
+from shepdog_sidecar.dialects.values import Json, count, label, obj, objects, text
 
 _TERMINAL = ("response.completed", "response.incomplete", "response.failed", "response.done")
 _ITEM_EVENTS = ("response.output_item.added", "response.output_item.done")
@@ -42,11 +44,22 @@ class OpenAiResponses(Dialect):
     post_paths = ("/responses", "/responses/compact")
     # A background response is fetched, calls and all.
     get_paths = ("/responses/resp_[^/]+",)
+    usage_keys = UsageKeys(
+        "input_tokens",
+        "output_tokens",
+        "total_tokens",
+        cache_read=("input_tokens_details.cached_tokens",),
+        cache_written=("input_tokens_details.cache_write_tokens",),
+        thinking=("output_tokens_details.reasoning_tokens",),
+    )
 
     def __init__(self) -> None:
         super().__init__()
         self._by_index: dict[int | None, Call] = {}
         self._by_id: dict[str, Call] = {}
+        # Text comes in deltas, in finished items and in the last event, and a server may leave any out.
+        self._item_texts = Texts()
+        self._last_texts = Texts()
 
     @staticmethod
     def recognises(event: Json) -> bool:
@@ -67,7 +80,9 @@ class OpenAiResponses(Dialect):
 
     def feed(self, event: Json) -> None:
         kind = event.get("type")
-        if kind in _DELTAS:
+        if kind in ("response.output_text.delta", "response.refusal.delta"):
+            self.texts.append(count(event.get("output_index")), event.get("delta"))
+        elif kind in _DELTAS:
             if call := self._find(event, event.get("item_id")):
                 call.append(event.get("delta"))
         elif kind == "response.function_call_arguments.done":
@@ -80,12 +95,18 @@ class OpenAiResponses(Dialect):
         else:
             self._response(obj(event.get("response")))
             self.finished = kind in _TERMINAL
+            self.failed = self.failed or kind == "response.failed"
+
+    def final_texts(self) -> Texts:
+        return self._last_texts or self.texts or self._item_texts
 
     def _find(self, event: Json, item_id: object) -> Call | None:
         # Some gateways give every item the index 0; others draw a new id for every event.
         return self._by_id.get(label(item_id)) or self._by_index.get(count(event.get("output_index")))
 
     def _item(self, event: Json, item: Json, *, added: bool) -> None:
+        if not added:
+            self._item_texts.add(_message_text(item))
         if not _is_call(item):
             return
         index, call_id = count(event.get("output_index")), label(item.get("call_id"))
@@ -101,7 +122,11 @@ class OpenAiResponses(Dialect):
 
     def _response(self, response: Json) -> None:
         self.note_model(response.get("model"))
-        self.note_usage(response.get("usage"), "input_tokens", "output_tokens")
+        self.usage.note(response.get("usage"))
+        if response:
+            self._last_texts = Texts()
+            for item in objects(response.get("output")):
+                self._last_texts.add(_message_text(item))
         items = [item for item in objects(response.get("output")) if _is_call(item)]
         # The last event repeats the output, but some servers leave it empty.
         if items and len(items) >= len(self.calls):
@@ -118,6 +143,12 @@ class OpenAiResponses(Dialect):
 
 def _is_call(item: Json) -> bool:
     return label(item.get("type")).endswith("_call") or item.get("type") == "program"
+
+
+def _message_text(item: Json) -> str:
+    if item.get("type") != "message" or item.get("role", "assistant") != "assistant":
+        return ""
+    return "".join(text(part.get("text") or part.get("refusal")) for part in objects(item.get("content")))
 
 
 def _fill(call: Call, item: Json) -> None:
