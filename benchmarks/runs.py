@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks.rows import Row, tenfold
 from benchmarks.timing import PROGRAM, against, medians
-from shepdog_sidecar.runtime import compose, engine, images
+from shepdog_sidecar.runtime.docker import compose, engine, images
 
 AT_A_TIME = 8
 CLOSED = ["--egress", "listed"]

@@ -1,14 +1,19 @@
 import os
+import sys
 from functools import cache
 
 import pytest
 
 from shepdog_sidecar.errors import HarnessError
-from shepdog_sidecar.runtime import engine, images, local
+from shepdog_sidecar.runtime import local
+from shepdog_sidecar.runtime.docker import engine, images
 from tests.support import world as worlds
 from tests.support.pen import Pen
 
 RUNTIMES = [pytest.param(name, marks=getattr(pytest.mark, name)) for name in ("docker", "local")]
+# Each of these has a make target of its own, and runs only when it is named.
+collect_ignore = ["agents", "engines"]
+_MARKED_BY_FIXTURE = {"client": "docker", "local_pen": "local"}
 
 
 @cache
@@ -25,7 +30,20 @@ def _require(runtime):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(problem)
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: takes over two seconds, so `make check` leaves it out")
+    config.addinivalue_line("markers", "linux(reason): needs something that only Linux has")
+
+
+def pytest_itemcollected(item):
+    for fixture, marker in _MARKED_BY_FIXTURE.items():
+        if fixture in getattr(item, "fixturenames", ()):
+            item.add_marker(marker)
+
+
 def pytest_runtest_setup(item):
+    if (mark := item.get_closest_marker("linux")) and sys.platform != "linux":
+        pytest.skip(f"Linux only: {mark.args[0]}")
     for runtime in ("docker", "local"):
         if item.get_closest_marker(runtime):
             _require(runtime)

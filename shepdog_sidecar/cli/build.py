@@ -9,8 +9,8 @@ def command(
     demo: Annotated[bool, Option("--demo", help="Build the demo agent's image too.")] = False,
 ) -> None:
     """Build the images now, and print their names."""
-    from shepdog_sidecar.runtime.engine import engine
-    from shepdog_sidecar.runtime.images import demo_image, sidecar_image
+    from shepdog_sidecar.runtime.docker.engine import engine
+    from shepdog_sidecar.runtime.docker.images import demo_image, sidecar_image
 
     with engine() as client:
         print(sidecar_image(client, say))

@@ -12,8 +12,8 @@ def command(
     images: Annotated[bool, Option("--images", help="Remove our images as well.")] = False,
 ) -> None:
     """Remove what killed runs left. Records are kept."""
-    from shepdog_sidecar.runtime import engine
-    from shepdog_sidecar.runtime.clean import clean_engine, clean_images, clean_projects
+    from shepdog_sidecar.runtime.docker import engine
+    from shepdog_sidecar.runtime.docker.clean import clean_engine, clean_images, clean_projects
 
     if engine.answers():
         with engine.engine() as client:

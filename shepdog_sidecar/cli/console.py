@@ -11,8 +11,8 @@ import typer
 from shepdog_sidecar.text import COLOURS, printable
 
 if TYPE_CHECKING:
+    from shepdog_sidecar.runtime.interface import Output, Write
     from shepdog_sidecar.runtime.life import Stop
-    from shepdog_sidecar.runtime.processes import Output, Write
     from shepdog_sidecar.runtime.result import Result
 
 
@@ -31,7 +31,7 @@ def print_verdict(result: "Result", *, err: bool) -> None:
 
 
 def passing_through(stdout: BinaryIO) -> "Output":
-    from shepdog_sidecar.runtime.processes import Output
+    from shepdog_sidecar.runtime.interface import Output
 
     def writer(stream: BinaryIO) -> "Write":
         return lambda data: (stream.write(data), stream.flush())

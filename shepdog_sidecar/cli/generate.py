@@ -13,8 +13,8 @@ from shepdog_sidecar.errors import HarnessError
 @with_run_options()
 def command(out: Annotated[Path, Option(metavar="DIR", help="Where to write it.")], **options: Any) -> None:
     """Write the run as a Compose project to commit."""
-    from shepdog_sidecar.runtime.compose import compose_command
-    from shepdog_sidecar.runtime.generate import generate
+    from shepdog_sidecar.runtime.docker.compose import compose_command
+    from shepdog_sidecar.runtime.docker.generate import generate
 
     needed = generate(run_spec(options), out, say)
     if needed:

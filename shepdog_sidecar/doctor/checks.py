@@ -10,8 +10,9 @@ from shepdog_sidecar.doctor.in_namespace import local_trial
 from shepdog_sidecar.doctor.trial import Trial
 from shepdog_sidecar.errors import HarnessError
 from shepdog_sidecar.pen.trust import HASHED_NAME
-from shepdog_sidecar.runtime import compose, engine, images, local
-from shepdog_sidecar.runtime.containers import prepare_images
+from shepdog_sidecar.runtime import local
+from shepdog_sidecar.runtime.docker import compose, engine, images
+from shepdog_sidecar.runtime.docker.containers import prepare_images
 from shepdog_sidecar.runtime.life import Stop
 
 _OLDEST_COMPOSE = (1, 29)

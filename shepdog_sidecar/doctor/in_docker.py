@@ -9,8 +9,8 @@ from docker.models.networks import Network
 from shepdog_sidecar.doctor import probes
 from shepdog_sidecar.doctor.trial import CANARY, PROBES, Trial, hold_trial
 from shepdog_sidecar.errors import HarnessError
-from shepdog_sidecar.runtime.containers import remove_labelled
-from shepdog_sidecar.runtime.engine import LABEL
+from shepdog_sidecar.runtime.docker.containers import remove_labelled
+from shepdog_sidecar.runtime.docker.engine import LABEL
 from shepdog_sidecar.runtime.life import Stop
 from shepdog_sidecar.runtime.spec import RunSpec
 from shepdog_sidecar.runtime.workspace import owner_label

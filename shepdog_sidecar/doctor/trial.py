@@ -8,8 +8,8 @@ from pathlib import Path
 from shepdog_sidecar.doctor import canary, probes
 from shepdog_sidecar.errors import HarnessError
 from shepdog_sidecar.runtime.cache import cache_folder
+from shepdog_sidecar.runtime.interface import Output
 from shepdog_sidecar.runtime.life import Stop, execute
-from shepdog_sidecar.runtime.processes import Output
 from shepdog_sidecar.runtime.spec import RunSpec
 
 PROBES = Path(probes.__file__).read_text()

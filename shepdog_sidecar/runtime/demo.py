@@ -6,8 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from shepdog_sidecar.errors import HarnessError
-from shepdog_sidecar.runtime.engine import engine
-from shepdog_sidecar.runtime.images import demo_image
+from shepdog_sidecar.runtime.docker.engine import engine
+from shepdog_sidecar.runtime.docker.images import demo_image
 from shepdog_sidecar.runtime.spec import RunSpec
 from shepdog_sidecar.shipped import SHIPPED
 

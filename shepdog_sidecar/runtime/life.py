@@ -5,14 +5,14 @@ import queue
 import shutil
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from shepdog_sidecar.errors import HarnessError
 from shepdog_sidecar.record.chain import SERVICE_RECORD
+from shepdog_sidecar.runtime.interface import Output, Process, Runtime
 from shepdog_sidecar.runtime.plan import Plan, make_plan
-from shepdog_sidecar.runtime.processes import Output, Process, Runtime
 from shepdog_sidecar.runtime.result import Result
 from shepdog_sidecar.runtime.spec import RunSpec
 from shepdog_sidecar.runtime.workspace import prepare_records, workspace
@@ -55,6 +55,22 @@ def execute(spec: RunSpec, output: Output, stop: Stop) -> Result:
     return result
 
 
+def prepare(plan: Plan, say: Callable[[str], None]) -> str | None:
+    """Do now what the first run would wait for, such as a build. Returns the id of the agent's image."""
+    with _runtime(plan, Output(say=say)) as runtime:
+        return runtime.image_id
+
+
+def clear_up(records: Path, *, on_engine: bool) -> None:
+    """End the runs in this folder whose command was killed, and remove what they left."""
+    from shepdog_sidecar.runtime.docker import clean, engine
+
+    if on_engine:
+        with engine.engine() as client:
+            clean.clean_engine(client, False, only=records)
+    clean.clean_projects(records)
+
+
 @contextmanager
 def _runtime(plan: Plan, output: Output) -> Iterator[Runtime]:
     # Each runtime is spared the other's imports.
@@ -63,8 +79,8 @@ def _runtime(plan: Plan, output: Output) -> Iterator[Runtime]:
 
         yield LocalRuntime(plan)
     else:
-        from shepdog_sidecar.runtime.containers import DockerRuntime
-        from shepdog_sidecar.runtime.engine import engine
+        from shepdog_sidecar.runtime.docker.containers import DockerRuntime
+        from shepdog_sidecar.runtime.docker.engine import engine
 
         with engine() as client:
             yield DockerRuntime(client, plan, output.say)

@@ -18,8 +18,8 @@ from shepdog_sidecar.pen import trust
 from shepdog_sidecar.pen.namespace import find_tool
 from shepdog_sidecar.policy.masking import looks_secret
 from shepdog_sidecar.runtime.cache import cached
+from shepdog_sidecar.runtime.interface import Output, Process, Write
 from shepdog_sidecar.runtime.plan import Plan
-from shepdog_sidecar.runtime.processes import Output, Process, Write
 from shepdog_sidecar.runtime.sandbox import host_view, sandbox_arguments
 from shepdog_sidecar.settings import Places
 from shepdog_sidecar.shipped import PACKAGE
@@ -84,6 +84,8 @@ def _trusted_imports(plan: Plan) -> str:
 
 
 class LocalRuntime:
+    image_id: str | None = None
+
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._tools = check_host()

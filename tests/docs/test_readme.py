@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from shepdog_sidecar.runtime.compose import compose_command
+from shepdog_sidecar.runtime.docker.compose import compose_command
 from tests.support import REPOSITORY, cli
 from tests.trust.builds import with_files
 

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from shepdog_sidecar.runtime.images import sidecar_image
+from shepdog_sidecar.runtime.docker.images import sidecar_image
 from tests.support import PROGRAM, cli, eventually
 from tests.support.containers import service
 from tests.support.users import as_ordinary_user

@@ -10,9 +10,9 @@ from contextlib import contextmanager
 
 import pytest
 
-from shepdog_sidecar.runtime.compose import compose_command
-from shepdog_sidecar.runtime.host_settings import host_files
-from shepdog_sidecar.runtime.images import base_image
+from shepdog_sidecar.runtime.docker.compose import compose_command
+from shepdog_sidecar.runtime.docker.host_settings import host_files
+from shepdog_sidecar.runtime.docker.images import base_image
 from tests.support import cli, eventually
 
 AGENT = """

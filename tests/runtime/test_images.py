@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 
 from shepdog_sidecar.errors import HarnessError, UsageError
-from shepdog_sidecar.runtime import host_settings, images
-from shepdog_sidecar.runtime.engine import Image, engine
+from shepdog_sidecar.runtime.docker import host_settings, images
+from shepdog_sidecar.runtime.docker.engine import Image, engine
+from shepdog_sidecar.runtime.docker.project import Images, write_project
 from shepdog_sidecar.runtime.plan import make_plan
-from shepdog_sidecar.runtime.project import Images, write_project
 from shepdog_sidecar.runtime.spec import RunSpec
 from tests.support import REPOSITORY
 

@@ -1,6 +1,6 @@
 """Finding the containers of a test's own run."""
 
-from shepdog_sidecar.runtime.engine import LABEL
+from shepdog_sidecar.runtime.docker.engine import LABEL
 
 
 def leftovers(client, pen):

@@ -4,7 +4,7 @@ import io
 import tarfile
 from pathlib import Path
 
-from shepdog_sidecar.runtime import images
+from shepdog_sidecar.runtime.docker import images
 from shepdog_sidecar.shipped import SHIPPED
 
 _LAYOUT = "ARG BASE\nFROM ${BASE}\nADD root.tar /\n"

@@ -3,8 +3,8 @@
 import pytest
 from docker.errors import ImageNotFound
 
-from shepdog_sidecar.runtime import engine, images
-from shepdog_sidecar.runtime.stores import find_stores
+from shepdog_sidecar.runtime.docker import engine, images
+from shepdog_sidecar.runtime.docker.stores import find_stores
 from tests.trust.builds import with_files
 
 pytestmark = [pytest.mark.docker, pytest.mark.timeout(900)]

@@ -13,10 +13,10 @@ from docker.auth import AuthConfig
 from docker.errors import APIError
 
 from shepdog_sidecar.errors import HarnessError
-from shepdog_sidecar.runtime.bootstrap import bootstrap
 from shepdog_sidecar.runtime.cache import locked
-from shepdog_sidecar.runtime.engine import has_image
-from shepdog_sidecar.runtime.host_settings import host_files, proxy_arguments
+from shepdog_sidecar.runtime.docker.bootstrap import bootstrap
+from shepdog_sidecar.runtime.docker.engine import has_image
+from shepdog_sidecar.runtime.docker.host_settings import host_files, proxy_arguments
 from shepdog_sidecar.shipped import PACKAGE, SHIPPED
 
 STOCK_BASE = "debian:trixie-slim"

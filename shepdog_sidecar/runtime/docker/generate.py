@@ -5,11 +5,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from shepdog_sidecar.errors import UsageError
-from shepdog_sidecar.runtime.containers import prepare_images
-from shepdog_sidecar.runtime.engine import engine
-from shepdog_sidecar.runtime.images import sidecar_context
+from shepdog_sidecar.runtime.docker.containers import prepare_images
+from shepdog_sidecar.runtime.docker.engine import engine
+from shepdog_sidecar.runtime.docker.images import sidecar_context
+from shepdog_sidecar.runtime.docker.project import COMPOSE_FILE, write_project
 from shepdog_sidecar.runtime.plan import make_plan
-from shepdog_sidecar.runtime.project import COMPOSE_FILE, write_project
 from shepdog_sidecar.runtime.spec import RunSpec
 from shepdog_sidecar.runtime.workspace import prepare_records
 from shepdog_sidecar.settings import Places

@@ -13,8 +13,8 @@ import yaml
 from shepdog_sidecar import settings
 from shepdog_sidecar.errors import UsageError
 from shepdog_sidecar.pen import addresses, trust
-from shepdog_sidecar.runtime.engine import LABEL, Image
-from shepdog_sidecar.runtime.images import STOCK_BASE
+from shepdog_sidecar.runtime.docker.engine import LABEL, Image
+from shepdog_sidecar.runtime.docker.images import STOCK_BASE
 from shepdog_sidecar.runtime.mounts import Mount, covers
 from shepdog_sidecar.runtime.plan import Plan
 from shepdog_sidecar.runtime.workspace import owner_label

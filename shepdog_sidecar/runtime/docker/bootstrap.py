@@ -10,8 +10,8 @@ import docker
 
 from shepdog_sidecar.errors import HarnessError
 from shepdog_sidecar.runtime.cache import locked
-from shepdog_sidecar.runtime.engine import has_image
-from shepdog_sidecar.runtime.host_settings import apt_settings
+from shepdog_sidecar.runtime.docker.engine import has_image
+from shepdog_sidecar.runtime.docker.host_settings import apt_settings
 
 SUITE = "trixie"
 REPOSITORY = "shepdog-sidecar-base"

@@ -8,7 +8,7 @@ import docker
 from shepdog_sidecar.errors import HarnessError
 from shepdog_sidecar.pen import trust
 from shepdog_sidecar.runtime.cache import cached
-from shepdog_sidecar.runtime.engine import LABEL, Image
+from shepdog_sidecar.runtime.docker.engine import LABEL, Image
 from shepdog_sidecar.runtime.workspace import owner_label
 
 LAUNCHER = "/.shepdog/bin/launcher"

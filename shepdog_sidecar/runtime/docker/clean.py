@@ -1,0 +1,75 @@
+"""Removing what killed runs left. Live runs, records and generated projects are left alone."""
+
+import contextlib
+import os
+import shutil
+import socket
+from pathlib import Path
+
+import docker
+from docker.errors import APIError
+
+from shepdog_sidecar.runtime.docker import bootstrap, images
+from shepdog_sidecar.runtime.docker.containers import SERVICE_LABEL, remove_labelled
+from shepdog_sidecar.runtime.docker.engine import LABEL
+from shepdog_sidecar.runtime.workspace import PROJECT_PREFIX, is_live
+
+_SEAL_SECONDS = 20
+
+
+def clean_engine(client: docker.DockerClient, everything: bool, only: Path | None = None) -> int:
+    """Returns how many containers and volumes went. `everything` takes live runs and other hosts' too.
+
+    `only` is a records folder, to which it is then confined.
+    """
+    containers = client.api.containers(all=True, filters={"label": LABEL})
+    volumes = client.api.volumes(filters={"label": LABEL})["Volumes"] or []
+    networks = client.api.networks(filters={"label": LABEL})
+    removed = 0
+    for owner in {each["Labels"][LABEL] for each in (*containers, *volumes, *networks)}:
+        host, _, holder = owner.partition(":")
+        if not everything and (host != socket.gethostname() or _lives(holder)):
+            continue
+        if only and Path(holder).parent != only.resolve():
+            continue
+        for each in containers:
+            if each["Labels"][LABEL] == owner and each["Labels"].get(SERVICE_LABEL) == "evaluator":
+                # Asked to stop, it has the record sealed and gives its verdict first.
+                with contextlib.suppress(APIError):
+                    client.api.stop(each["Id"], _SEAL_SECONDS)
+        removed += remove_labelled(client, f"{LABEL}={owner}")
+        for network in networks:
+            if network["Labels"][LABEL] == owner:
+                client.api.remove_network(network["Id"])
+        if Path(holder).name.startswith(PROJECT_PREFIX):
+            shutil.rmtree(holder, ignore_errors=True)
+    return removed
+
+
+def clean_projects(records: Path) -> int:
+    dead = [project for project in records.glob(f"{PROJECT_PREFIX}*") if not is_live(project)]
+    for project in dead:
+        shutil.rmtree(project, ignore_errors=True)
+    return len(dead)
+
+
+def clean_images(client: docker.DockerClient) -> int:
+    """Remove our images, but for those that a container still uses."""
+    removed = 0
+    for repository in (images.DEMO, images.SIDECAR, bootstrap.REPOSITORY):
+        for name in [name for image in client.images.list(repository) for name in image.tags]:
+            with contextlib.suppress(APIError):
+                if name.startswith(f"{repository}:"):
+                    client.api.remove_image(name)
+                    removed += 1
+    return removed
+
+
+def _lives(holder: str) -> bool:
+    if not holder.isdecimal():
+        return is_live(Path(holder))
+    try:
+        os.kill(int(holder), 0)
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return True
