@@ -1,25 +1,39 @@
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: setup demo test lint bench lock
+.PHONY: setup tools demo lint check test test-engines test-agents bench lock
 
-setup:
-	@scripts/setup
+setup: tools
+	@scripts/setup local images
 
-demo: setup
-	@if scripts/has-docker; then $(BIN)/shepdog-sidecar demo; else \
-	  echo "No Docker engine answers, so the demo runs with --local."; $(BIN)/shepdog-sidecar demo --local; fi
+tools:
+	@scripts/setup dev
 
-test: lint
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
+demo:
+	@scripts/setup demo
+	@if scripts/has-docker; then $(BIN)/shepdog-sidecar demo; else $(BIN)/shepdog-sidecar demo --local; fi
 
-lint: setup
+lint: tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	$(BIN)/mypy --platform linux
 	$(BIN)/lint-imports
+
+check: lint
+	$(PYTEST) -m "not (docker or local or slow)"
+
+test: lint setup
+	$(PYTEST)
+
+test-engines: setup
+	@scripts/install-packages mmdebstrap:mmdebstrap mmdebstrap:debian-archive-keyring
+	$(BIN)/pytest -n 2 --dist loadgroup tests/engines
+
+test-agents: setup
+	$(PYTEST) tests/agents
 
 bench: setup
 	$(BIN)/python -m benchmarks
 
-lock: setup
+lock: tools
 	scripts/lock
