@@ -30,7 +30,7 @@ test-engines: setup
 	$(BIN)/pytest -n 2 --dist loadgroup tests/engines
 
 test-agents: setup
-	$(PYTEST) tests/agents
+	$(BIN)/pytest -n 2 tests/agents
 
 bench: setup
 	$(BIN)/python -m benchmarks

@@ -99,12 +99,13 @@ static char *with_task(char *argument) {
 }
 
 /* Returns the agent's pid. `*started` is cleared when its program could not be run. */
-static pid_t start_agent(char **command, int output, const sigset_t *mask, int *started) {
+static pid_t start_agent(char **command, int output, int errors, const sigset_t *mask, int *started) {
     int failure[2];
     pid_t agent = pipe2(failure, O_CLOEXEC) ? -1 : fork();
     if (agent < 0) give_up("cannot fork");
     if (agent == 0) {
         dup2(output, STDOUT_FILENO);
+        dup2(errors, STDERR_FILENO);
         sigprocmask(SIG_SETMASK, mask, NULL);
         for (char **argument = command; *argument; argument++) *argument = with_task(*argument);
         execvp(command[0], command);
@@ -120,13 +121,21 @@ static pid_t start_agent(char **command, int output, const sigset_t *mask, int *
     return agent;
 }
 
-static int copy_output(int output) {
+enum { OUTPUT, ERRORS, SIGNALS, SIDECAR };
+
+/* Passes on what waits in the agent's stdout and stderr, and stops watching one that has ended. */
+static void copy_streams(struct pollfd *watch) {
     static char buffer[65536];
-    ssize_t size = read(output, buffer, sizeof buffer);
-    if (size <= 0) return 0;
-    send_frame('O', buffer, size);
-    write_all(STDOUT_FILENO, buffer, size);
-    return 1;
+    for (int stream = OUTPUT; stream <= ERRORS; stream++) {
+        if (!watch[stream].revents) continue;
+        ssize_t size = read(watch[stream].fd, buffer, sizeof buffer);
+        if (size <= 0) {
+            watch[stream].fd = -1;
+            continue;
+        }
+        send_frame(stream == OUTPUT ? 'O' : 'E', buffer, size);
+        write_all(stream == OUTPUT ? STDOUT_FILENO : STDERR_FILENO, buffer, size);
+    }
 }
 
 static void kill_all(pid_t agent) {
@@ -143,19 +152,24 @@ static int supervise(char **command) {
     connect_to_sidecar();
     receive_task();
 
-    int output[2], started, status = 0, interrupted = 0;
-    if (pipe2(output, O_CLOEXEC)) give_up("cannot make a pipe");
-    /* An entrypoint that changes user must still be able to open /dev/stdout. */
+    int output[2], errors[2], started, status = 0, interrupted = 0;
+    if (pipe2(output, O_CLOEXEC) || pipe2(errors, O_CLOEXEC)) give_up("cannot make a pipe");
+    /* An entrypoint that changes user must still be able to open /dev/stdout and /dev/stderr. */
     fchmod(output[1], 0666);
-    pid_t agent = start_agent(command, output[1], &before, &started);
+    fchmod(errors[1], 0666);
+    pid_t agent = start_agent(command, output[1], errors[1], &before, &started);
     close(output[1]);
+    close(errors[1]);
 
-    enum { OUTPUT, SIGNALS, SIDECAR };
     struct pollfd watch[] = {
-        {output[0], POLLIN, 0}, {signalfd(-1, &all, SFD_CLOEXEC), POLLIN, 0}, {sidecar, POLLIN, 0}};
+        [OUTPUT] = {output[0], POLLIN, 0},
+        [ERRORS] = {errors[0], POLLIN, 0},
+        [SIGNALS] = {signalfd(-1, &all, SFD_CLOEXEC), POLLIN, 0},
+        [SIDECAR] = {sidecar, POLLIN, 0},
+    };
     while (agent) {
-        poll(watch, 3, -1);
-        if (watch[OUTPUT].revents && !copy_output(output[0])) watch[OUTPUT].fd = -1;
+        poll(watch, 4, -1);
+        copy_streams(watch);
         char order = 0;
         if (watch[SIDECAR].revents && read(sidecar, &order, 1) != 1) watch[SIDECAR].fd = -1, order = 'K';
         if (order == 'T') kill(agent, SIGTERM);
@@ -174,11 +188,11 @@ static int supervise(char **command) {
     }
 
     long deadline = now_ms() + LINGER_MS, left;
-    while (watch[OUTPUT].fd >= 0 && (left = deadline - now_ms()) > 0 && poll(watch, 1, left) > 0)
-        if (!copy_output(output[0])) break;
+    while ((watch[OUTPUT].fd >= 0 || watch[ERRORS].fd >= 0) && (left = deadline - now_ms()) > 0 &&
+           poll(watch, 2, left) > 0)
+        copy_streams(watch);
     kill_all(0);
-    fcntl(output[0], F_SETFL, O_NONBLOCK);
-    while (copy_output(output[0])) {}
+    while (poll(watch, 2, 0) > 0) copy_streams(watch);
 
     int signal_number = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     unsigned char ending[] = {WEXITSTATUS(status), signal_number, interrupted, started};

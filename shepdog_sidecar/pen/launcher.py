@@ -2,7 +2,8 @@
 
 To the launcher go the task (a 4-byte length, then its text), which tells it to start the agent, and
 later `T` (terminate) or `K` (kill). From it come frames of a kind, a 4-byte length and a payload:
-`O` for output, and one `X` for the end. All of it is the agent's own account, so all of it is bounded.
+`O` for stdout, `E` for stderr, and one `X` for the end. All of it is the agent's own account, so all of
+it is bounded.
 """
 
 import asyncio
@@ -13,6 +14,7 @@ from dataclasses import dataclass
 MAX_OUTPUT_BYTES = 64 * 1024 * 1024
 # The final message is at the end, so the end is what is kept.
 KEPT_OUTPUT_BYTES = 4 * 1024 * 1024
+KEPT_ERROR_BYTES = 64 * 1024
 _MAX_FRAME_BYTES = 65536
 _FRAME = struct.Struct("!cI")
 
@@ -30,6 +32,8 @@ class Launcher:
         self._reader = reader
         self._writer = writer
         self._output = bytearray()
+        self._errors = bytearray()
+        self._errors_cut = False
 
     def start(self, task: str) -> None:
         text = task.encode()
@@ -55,6 +59,11 @@ class Launcher:
                     code, signal, interrupted, started = payload
                     stopped = "interrupted" if interrupted else None if started else "not_started"
                     return Ending(None if signal else code, signal or None, stopped)
+                if kind == b"E":
+                    self._errors += payload
+                    self._errors_cut |= len(self._errors) > KEPT_ERROR_BYTES
+                    del self._errors[:-KEPT_ERROR_BYTES]
+                    continue
                 self._output += payload
                 del self._output[:-KEPT_OUTPUT_BYTES]
                 self.output_bytes += len(payload)
@@ -66,3 +75,9 @@ class Launcher:
     @property
     def output(self) -> str:
         return self._output.decode(errors="replace")
+
+    @property
+    def error_output(self) -> str:
+        """The end of stderr, less a line that was cut: the rest of a secret there would not be masked."""
+        kept = self._errors.partition(b"\n")[2] if self._errors_cut else self._errors
+        return kept.decode(errors="replace")
