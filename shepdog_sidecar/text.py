@@ -26,6 +26,11 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
+def shown(words: str, longest: int = 200) -> str:
+    """Text that an agent or a service chose, made safe and short enough to print."""
+    return printable(words if len(words) <= longest else words[: longest - 1] + "…")
+
+
 def read_text(path: Path, limit: int) -> str:
     """Read a user's UTF-8 file of at most `limit` bytes, with its line ends as `\\n`."""
     try:
