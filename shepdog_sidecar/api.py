@@ -1,79 +1,53 @@
 """The Python API, for running an agent from a test."""
 
+import inspect
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable
 from pathlib import Path
-from typing import Literal
+from typing import Any, ParamSpec
 
-from shepdog_sidecar.errors import UsageError
-from shepdog_sidecar.record.runs import DEFAULT_RECORDS, find_run
+from shepdog_sidecar.option import StrPath
+from shepdog_sidecar.record.runs import find_run
 from shepdog_sidecar.runtime.life import Stop, execute
 from shepdog_sidecar.runtime.processes import Output
 from shepdog_sidecar.runtime.result import Result
-from shepdog_sidecar.runtime.spec import DEFAULT_TIMEOUT, RunSpec
+from shepdog_sidecar.spec import OPTIONS, RunSpec
 
 __all__ = ["Result", "evaluate_run", "run_agent"]
 
-StrPath = str | os.PathLike[str]
+_Arguments = ParamSpec("_Arguments")
 
 
-def run_agent(
-    image: str | None = None,
-    *,
-    local: bool = False,
-    command: Sequence[str] = (),
-    scenario: StrPath | None = None,
-    on: Sequence[str] = (),
-    seed: int | None = None,
-    require_completion: bool = False,
-    answer_from: str = "auto",
-    reader: Literal["auto", "encoder", "small"] = "auto",
-    cassette: StrPath | None = None,
-    records: StrPath = DEFAULT_RECORDS,
-    caller: str | None = None,
-    signing_key: StrPath | None = None,
-    env: Mapping[str, str] | None = None,
-    env_file: Sequence[StrPath] = (),
-    volume: Sequence[str] = (),
-    entrypoint: str | None = None,
-    user: str | None = None,
-    workdir: StrPath | None = None,
-    read_only: bool = False,
-    timeout: float = DEFAULT_TIMEOUT,
-    memory: str | None = None,
-    max_requests: int | None = None,
-    max_tokens: int | None = None,
-    network: str | None = None,
-    egress: Literal["open", "listed"] = "open",
-    allow: Sequence[str] = (),
-    deny: Sequence[str] = (),
-    passthrough: Sequence[str] = (),
-    secret: Sequence[str] = (),
-    add_host: Sequence[str] = (),
-    upstream_ca: StrPath | None = None,
-) -> Result:
+def _takes_arguments_of(
+    spec: Callable[_Arguments, RunSpec],
+) -> Callable[[Callable[..., Result]], Callable[_Arguments, Result]]:
+    """For type checkers, editors and `help()` alike."""
+
+    def give(function: Callable[..., Result]) -> Callable[_Arguments, Result]:
+        declared = inspect.signature(spec).parameters.values()
+        parameters = [each.replace(annotation=each.empty) for each in declared]
+        function.__signature__ = inspect.Signature(parameters, return_annotation=Result)  # type: ignore[attr-defined]
+        return function
+
+    return give
+
+
+@_takes_arguments_of(RunSpec)
+def run_agent(*arguments: Any, **keywords: Any) -> Result:
     """Run an agent once. Each argument is the option of `shepdog-sidecar run` with that name.
 
     The agent's output goes to `sys.stdout` and `sys.stderr`, where pytest captures it. Raises
     `UsageError` for a bad argument or file, and `HarnessError` when no verdict could be reached.
     """
-    options = dict(locals())
-    for name in ("command", "on", "env_file", "volume", "allow", "deny", "passthrough", "secret", "add_host"):
-        if isinstance(options[name], str | os.PathLike):
-            raise UsageError(f"{name} takes a list", f"Write {name}=[...]")
-        options[name] = [(Path if name == "env_file" else os.fspath)(each) for each in options[name]]
-    for name in ("cassette", "records", "signing_key", "upstream_ca"):
-        options[name] = options[name] and Path(options[name])
-    for name in ("scenario", "workdir"):
-        options[name] = options[name] and os.fspath(options[name])
-    options["env"] = [f"{name}={value}" for name, value in (env or {}).items()]
+    given = inspect.signature(run_agent).bind(*arguments, **keywords).arguments
+    spec = RunSpec(**{name: OPTIONS[name].check(value, name) for name, value in given.items()})
     output = Output(
         lambda data: sys.stdout.write(data.decode(errors="replace")),
         lambda data: sys.stderr.write(data.decode(errors="replace")),
         lambda text: print(text, file=sys.stderr),
     )
-    return execute(RunSpec(**options), output, Stop())
+    return execute(spec, output, Stop())
 
 
 def evaluate_run(run: StrPath, *, scenario: StrPath | None = None, answer: str | None = None) -> Result:

@@ -5,6 +5,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from shepdog_sidecar.spec import Reader as Reader
+
 # Values reach the sidecar in its environment, so that no generated file holds them.
 SECRET_PREFIX = "SHEPDOG_SECRET_"
 MASK_PREFIX = "SHEPDOG_MASK_"
@@ -13,7 +15,6 @@ RUN_ID = "SHEPDOG_RUN_ID"
 IMAGE_ID = "SHEPDOG_IMAGE_ID"
 
 Runtime = Literal["docker", "local"]
-Reader = Literal["auto", "encoder", "small"]
 
 
 @dataclass(frozen=True)

@@ -2,21 +2,32 @@
 
 import sys
 
+from shepdog_sidecar.errors import HarnessError, ShepdogError
+
+_INTERRUPTED = 130
+
 
 def main() -> None:
-    from shepdog_sidecar.cli.app import app
+    """Exit code 1 is a command's own verdict. Python and typer would also give it for a crash."""
+    try:
+        from shepdog_sidecar.cli.streams import guard_streams
+
+        guard_streams()
+        code = _run()
+    except KeyboardInterrupt:
+        code = _INTERRUPTED
+    except BaseException as error:
+        sys.excepthook(type(error), error, error.__traceback__)
+        code = HarnessError.exit_code
+    sys.exit(code)
+
+
+def _run() -> int:
+    from shepdog_sidecar.cli.app import run_app
     from shepdog_sidecar.cli.console import say
-    from shepdog_sidecar.errors import HarnessError, ShepdogError
 
     try:
-        app()
+        return run_app()
     except ShepdogError as error:
         say(f"shepdog-sidecar: {error}")
-        sys.exit(error.exit_code)
-    except OSError as error:
-        say(f"shepdog-sidecar: {error}. Check the path, its permissions and the disk.")
-        sys.exit(HarnessError.exit_code)
-    except Exception as error:
-        # Python's own code for a bug is 1, which would read as FAIL.
-        sys.excepthook(type(error), error, error.__traceback__)
-        sys.exit(HarnessError.exit_code)
+        return error.exit_code

@@ -2,10 +2,13 @@
 
 import importlib
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
+from shepdog_sidecar.errors import HarnessError, UsageError
+from shepdog_sidecar.spec import GROUPS
 from shepdog_sidecar.version import VERSION
 
 _COMMANDS = (
@@ -48,5 +51,48 @@ def _root(
     """
 
 
+class _Command(TyperCommand):
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        """Typer groups options only with Rich."""
+        sections: dict[str, list[tuple[str, str]]] = {"Arguments": [], "Options": []}
+        for parameter in self.get_params(ctx):
+            if not (row := parameter.get_help_record(ctx)):
+                continue
+            if parameter.param_type_name == "argument":
+                sections["Arguments"].append((parameter.metavar or row[0], row[1]))
+            else:
+                sections.setdefault(getattr(parameter, "rich_help_panel", None) or "Options", []).append(row)
+        for heading in [*(each for each in sections if each not in GROUPS), *GROUPS]:
+            if rows := sections.get(heading):
+                with formatter.section(heading):
+                    formatter.write_dl(rows)
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except OSError as error:
+            # Left to typer, any broken pipe would exit 1.
+            raise HarnessError(str(error), "Check the path, its permissions and the disk.") from error
+
+
 for _name in _COMMANDS:
-    app.command(_name)(importlib.import_module(f"shepdog_sidecar.cli.{_name}").command)
+    app.command(_name, cls=_Command)(importlib.import_module(f"shepdog_sidecar.cli.{_name}").command)
+
+# The parser's own UsageError, which each release of typer keeps in another module.
+_ParserError: Any = typer.BadParameter.__base__
+
+
+def run_app() -> int:
+    """Returns the exit code."""
+    try:
+        return int(app(standalone_mode=False) or 0)
+    except SystemExit as leaving:
+        if isinstance(leaving.code, int | None):
+            return leaving.code or 0
+        raise
+    except _ParserError as error:
+        if not sys.argv[1:]:
+            error.show()
+            return UsageError.exit_code
+        command = error.ctx.command_path if error.ctx else "shepdog-sidecar"
+        raise UsageError(error.format_message(), f"See `{command} --help`.") from error

@@ -1,35 +1,28 @@
-import inspect
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from typer import Argument, Option
+from typer import Argument
 
 from shepdog_sidecar.cli.console import tinted
-from shepdog_sidecar.cli.options import RECORDS, Command, Json, with_parameters
+from shepdog_sidecar.cli.options import RECORDS, Json, with_options
 from shepdog_sidecar.errors import UsageError
+from shepdog_sidecar.option import File
 from shepdog_sidecar.report import formats
+from shepdog_sidecar.suite.options import MIN_PASS_RATE
 from shepdog_sidecar.text import COLOURS
 
 if TYPE_CHECKING:
     from shepdog_sidecar.report.model import Report
 
-MinPassRate = Annotated[
-    float | None, Option(metavar="RATE", help="The share, from 0 to 1, that each pairing must pass.")
-]
 # JSON goes to stdout, as it does for every other command.
 _TO_FILES = [name for name in formats.names() if name != "json"]
-
-
-def with_report_files(command: Command) -> Command:
-    """Add `--NAME FILE` for each format. The command gets them in its `**options`."""
-    added = []
-    for name in _TO_FILES:
-        kind = Annotated[Path | None, Option(metavar="FILE", help=f"Write the {name} report here.")]
-        added.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind))
-    return with_parameters(command, added)
+REPORT_FILES = [
+    File(f"Write the {name} report here.", "FILE", name=name, group="Reports") for name in _TO_FILES
+]
 
 
 def report_files(options: dict[str, Any]) -> dict[str, Path]:
@@ -43,7 +36,6 @@ def report_files(options: dict[str, Any]) -> dict[str, Path]:
 
 
 def print_lines(lines: list[str], *, err: bool = False) -> None:
-
     for line in lines:
         word = line.partition(" ")[0]
         if word in COLOURS:
@@ -63,12 +55,11 @@ def publish(report: "Report", files: dict[str, Path], as_json: bool) -> None:
     sys.exit(report.exit_code)
 
 
-@with_report_files
+@with_options([replace(MIN_PASS_RATE, default=None), *REPORT_FILES])
 def command(
     folders: Annotated[
         list[Path] | None, Argument(metavar="[DIR]...", help="Records folders, runs or suite ledgers.")
     ] = None,
-    min_pass_rate: MinPassRate = None,
     as_json: Json = False,
     **options: Any,
 ) -> None:
@@ -79,4 +70,4 @@ def command(
     from shepdog_sidecar.report.model import read_report
 
     files = report_files(options)
-    publish(read_report(folders or [RECORDS], min_pass_rate), files, as_json)
+    publish(read_report(folders or [RECORDS], options["min_pass_rate"]), files, as_json)

@@ -4,10 +4,24 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from shepdog_sidecar.cli.options import SigningKey, with_policy_options
+from shepdog_sidecar.cli.options import with_options
+from shepdog_sidecar.option import Number
+from shepdog_sidecar.spec import OPTIONS, POLICY, RECORD, RunSpec
+
+_HEAD_EVERY: Number[float] = Number(
+    "How often to print the head.",
+    "SECONDS",
+    name="head_every",
+    wanted="a number of seconds, from 0.1",
+    accepts=lambda seconds: seconds >= 0.1,
+    default=60.0,
+    group=RECORD,
+)
 
 
-@with_policy_options()
+@with_options(
+    [*(each for each in OPTIONS.values() if each.group == POLICY), OPTIONS["signing_key"], _HEAD_EVERY]
+)
 def command(
     record: Annotated[
         Path, Option(metavar="FILE", envvar="PROXY_WIRE_RECORD", help="The chain to go on with.")
@@ -19,10 +33,6 @@ def command(
     ca_dir: Annotated[
         Path | None, Option(metavar="DIR", help="Where the CA is kept across restarts.")
     ] = None,
-    head_every: Annotated[
-        float, Option(metavar="SECONDS", min=0.1, help="How often to print the head.")
-    ] = 60,
-    signing_key: SigningKey = None,
     **options: Any,
 ) -> None:
     """Be a recording forward proxy that callers share.
@@ -35,13 +45,13 @@ def command(
     from shepdog_sidecar.policy.secrets import read_secrets
     from shepdog_sidecar.record.signing import read_key, signer
     from shepdog_sidecar.runtime.local import require_proxy
-    from shepdog_sidecar.runtime.plan import read_upstream_ca
-    from shepdog_sidecar.settings import PolicySettings
+    from shepdog_sidecar.runtime.plan import policy_settings, read_upstream_ca
 
     tokens = read_callers(callers) if callers else None
     host, port = listening_address(listen, tokens)
-    lists = (options[name] or [] for name in ("allow", "deny", "passthrough", "secret", "add_host"))
-    policy = PolicySettings(options["egress"], *lists)
+    head_every = options.pop("head_every") or _HEAD_EVERY.default
+    spec = RunSpec(**options)
+    policy = policy_settings(spec)
     state = Path(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"))
     require_proxy()
     from shepdog_sidecar.roles.serve import Service, serve
@@ -55,9 +65,9 @@ def command(
         policy=policy,
         secrets=read_secrets(policy.secrets, os.environ),
         tokens=tokens,
-        upstream_ca=read_upstream_ca(options["upstream_ca"]),
+        upstream_ca=read_upstream_ca(spec.upstream_ca),
         ca_folder=ca_dir or state / "shepdog-sidecar",
-        sign=signer(read_key(signing_key), str(signing_key)) if signing_key else None,
+        sign=signer(read_key(spec.signing_key), str(spec.signing_key)) if spec.signing_key else None,
         head_every=head_every,
     )
     serve(service)

@@ -2,33 +2,40 @@ import sys
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Context, Option
+from typer import Argument, Option
 
 from shepdog_sidecar.cli.console import say, stop_on_signals
-from shepdog_sidecar.cli.options import Json, Local, Many, with_run_options
-from shepdog_sidecar.cli.report import MinPassRate, publish, report_files, with_report_files
+from shepdog_sidecar.cli.options import Json, with_options
+from shepdog_sidecar.cli.report import REPORT_FILES, publish, report_files
 from shepdog_sidecar.errors import UsageError
+from shepdog_sidecar.option import File, Texts
+from shepdog_sidecar.spec import OPTIONS, RECORD
+from shepdog_sidecar.suite.options import GROUP, SUITE_OPTIONS
+
+# These mean something else for a suite than for one run.
+_OF_RUNS = OPTIONS | {
+    each.name: each
+    for each in (
+        Texts("An agent's image. Give it once for each.", "IMG", name="image"),
+        Texts("A trap. Give it once for each.", "NAME|FILE", name="scenario"),
+        File("Record or replay a cassette for each trial here.", "DIR", name="cassette", group=RECORD),
+    )
+}
 
 
-@with_report_files
-@with_run_options("command", "image", "scenario", "seed", "cassette")
+@with_options(
+    [*(each for each in (_OF_RUNS | SUITE_OPTIONS).values() if each.name != "command"), *REPORT_FILES]
+)
 def command(
-    context: Context,
     words: Annotated[
-        Many, Argument(metavar="[FILE] [-- CMD...]", help="A suite file; the agents' command.")
+        list[str] | None, Argument(metavar="[FILE] [-- CMD...]", help="A suite file; the agents' command.")
     ] = None,
-    image: Annotated[Many, Option(metavar="IMG", help="An agent's image. Give it once for each.")] = None,
-    local: Local = False,
-    scenario: Annotated[Many, Option(metavar="NAME|FILE", help="A trap. Give it once for each.")] = None,
-    repeat: Annotated[int | None, Option(metavar="N", help="Trials of each pairing. [default: 1]")] = None,
-    jobs: Annotated[int | None, Option("--jobs", "-j", metavar="N", help="Trials at a time.")] = None,
-    seed: Annotated[int | None, Option(metavar="N", help="Derive each trial's seed from this.")] = None,
-    min_pass_rate: MinPassRate = None,
-    shard: Annotated[str, Option(metavar="K/N", help="Run the Kth of N parts.")] = "1/1",
-    fresh: Annotated[bool, Option("--fresh", help="Start over, and do not resume.")] = False,
-    cassette: Annotated[
-        Path | None, Option(metavar="DIR", help="Record or replay a cassette for each trial here.")
-    ] = None,
+    shard: Annotated[
+        str, Option(metavar="K/N", help="Run the Kth of N parts.", rich_help_panel=GROUP)
+    ] = "1/1",
+    fresh: Annotated[
+        bool, Option("--fresh", help="Start over, and do not resume.", rich_help_panel=GROUP)
+    ] = False,
     as_json: Json = False,
     **options: Any,
 ) -> None:
@@ -44,20 +51,13 @@ def command(
 
     files, part = report_files(options), parse_shard(shard)
     file, agent_command = _split(words or [])
-    given = {**options, "image": image, "local": local, "scenario": scenario, "cassette": cassette}
-    given |= {"repeat": repeat, "jobs": jobs, "seed": seed, "min_pass_rate": min_pass_rate}
     # A default must not override the file, and a typed value must, even one that equals the default.
-    flags = {name: value for name, value in given.items() if _is_typed(context, name)}
+    flags = {name: value for name, value in options.items() if value is not None}
     flags |= {"command": agent_command} if agent_command else {}
     suite = plan_suite(with_flags(read_suite(file) if file else Definition(), flags))
     ledger = run_suite(suite, part, fresh, stop_on_signals(), say)
     say("")
     publish(read_report([ledger], own_shard=True), files, as_json)
-
-
-def _is_typed(context: Context, name: str) -> bool:
-    source = context.get_parameter_source(name)
-    return source is not None and source.name == "COMMANDLINE"
 
 
 def _split(words: list[str]) -> tuple[Path | None, list[str]]:

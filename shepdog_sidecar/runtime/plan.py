@@ -1,11 +1,9 @@
 """A run's options, checked and read. Every usage error is found here, before anything starts."""
 
-import math
 import os
 import re
-import shlex
 import ssl
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,17 +13,17 @@ from shepdog_sidecar.policy.egress import Policy
 from shepdog_sidecar.policy.masking import Masker, looks_secret
 from shepdog_sidecar.policy.names import is_loopback
 from shepdog_sidecar.policy.secrets import parse_secret, placeholder, read_secrets
+from shepdog_sidecar.runtime.command_line import command_text
 from shepdog_sidecar.runtime.environment import Variable, read_env_file, read_variables
 from shepdog_sidecar.runtime.mounts import Mount, parse_mount
-from shepdog_sidecar.runtime.spec import RunSpec
 from shepdog_sidecar.settings import Places, PolicySettings, Settings
+from shepdog_sidecar.spec import RunSpec
 from shepdog_sidecar.text import read_text
 
 if TYPE_CHECKING:
     from shepdog_sidecar.scenario.scenario import Scenario
 
 _MAX_CA_BYTES = 4 * 1024 * 1024
-_DOCKER_ONLY = ("entrypoint", "user", "read_only", "memory", "network")
 
 
 @dataclass(frozen=True)
@@ -54,8 +52,7 @@ class Plan:
             folder.mkdir(parents=True, exist_ok=True)
         for path, text in {
             places.settings: self.settings.dumps(),
-            places.command: shlex.join(map(self.masker.text, _command_line(self.spec, self.variables)))
-            + "\n",
+            places.command: command_text(self.spec, self.variables, self.masker),
             places.scenario: self.scenario.source if self.scenario else None,
             places.upstream_ca: self.upstream_ca or None,
             places.cassette: self.cassette,
@@ -68,7 +65,7 @@ class Plan:
 
 
 def make_plan(spec: RunSpec, *, starts_now: bool = True) -> Plan:
-    _check(spec)
+    spec.check()
     variables = read_variables(spec.env, spec.env_file)
     known = {**os.environ, **{name: each.value for name, each in variables.items() if each.value}}
     cassette, seed = _read_cassette(spec)
@@ -85,9 +82,7 @@ def make_plan(spec: RunSpec, *, starts_now: bool = True) -> Plan:
     for name, _ in map(parse_secret, spec.secret):
         variables[name] = Variable(placeholder(name), is_secret=False, is_literal=True)
 
-    policy = PolicySettings(
-        spec.egress, [*spec.allow], [*spec.deny], [*spec.passthrough], options, [*spec.add_host]
-    )
+    policy = replace(policy_settings(spec), secrets=options)
     if spec.local:
         policy.add_hosts.insert(0, "host.docker.internal:127.0.0.1")
     Policy(policy)
@@ -123,28 +118,9 @@ def make_plan(spec: RunSpec, *, starts_now: bool = True) -> Plan:
     )
 
 
-def _check(spec: RunSpec) -> None:
-    if bool(spec.image) == spec.local:
-        raise UsageError("Say where the agent is", "Give either --image IMAGE, or --local -- COMMAND.")
-    if spec.local and not spec.command:
-        raise UsageError("--local needs a command", "Add it last, as in: --local -- python agent.py")
-    for name in _DOCKER_ONLY if spec.local else ():
-        if getattr(spec, name):
-            raise UsageError(f"{_option(name)} is for a container", "Leave it out, or use --image.")
-    if spec.scenario is None and (spec.on or spec.require_completion):
-        raise UsageError("--on and --require-completion need a scenario", "Add --scenario NAME.")
-    if not (spec.timeout > 0 and math.isfinite(spec.timeout)):
-        raise UsageError(f"--timeout {spec.timeout:g} is not a length of time", "Give seconds, above 0.")
-    for name in ("max_requests", "max_tokens", "seed"):
-        if (getattr(spec, name) or 0) < 0:
-            raise UsageError(f"{_option(name)} is negative", "Give 0 or more.")
-    if not re.fullmatch(r"auto|stdout|model|json:[^.]+(\.[^.]+)*", spec.answer_from):
-        raise UsageError(
-            f"--answer-from is {spec.answer_from!r}",
-            "Give auto, stdout, model, or a path as in json:data.reply.",
-        )
-    if spec.memory and not re.fullmatch(r"(?i)[0-9]+(\.[0-9]+)?[kmg]?b?", spec.memory):
-        raise UsageError(f"--memory {spec.memory!r} is not a size", "Write it as in 512m or 2g.")
+def policy_settings(spec: RunSpec) -> PolicySettings:
+    lists = spec.allow, spec.deny, spec.passthrough, spec.secret, spec.add_host
+    return PolicySettings(spec.egress, *map(list, lists))
 
 
 def _check_not_given(secrets: dict[str, str], variables: dict[str, Variable], spec: RunSpec) -> None:
@@ -230,36 +206,3 @@ def _name_of(spec: RunSpec) -> str:
     """`python agent.py` is known by its script."""
     scripts = [word for word in spec.command[1:3] if re.fullmatch(r"[\w./-]+\.[a-z]{2,3}", word)]
     return Path([*scripts, spec.command[0]][0]).name
-
-
-def _option(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
-
-
-def _command_line(spec: RunSpec, variables: dict[str, Variable]) -> list[str]:
-    """The command that runs this again, less its seed. A secret's value is left to the environment."""
-    words = ["shepdog-sidecar", "run"]
-    for each in fields(spec):
-        value = getattr(spec, each.name)
-        if each.name in ("command", "records", "seed") or value == each.default:
-            continue
-        for item in value if isinstance(value, list | tuple) else [value]:
-            if each.name == "env":
-                name = item.partition("=")[0]
-                item = (
-                    item if item == f"{name}={variables[name].value}" and variables[name].is_literal else name
-                )
-            words += (
-                [_option(each.name)] if item is True else [_option(each.name), _portable(each.name, item)]
-            )
-    return [*words, "--", *spec.command] if spec.command else words
-
-
-def _portable(name: str, value: object) -> str:
-    """The value with no path of this machine, since a project may be committed."""
-    if isinstance(value, Path) or (name == "scenario" and os.path.isabs(str(value))):
-        return os.path.relpath(str(value))
-    source, colon, rest = str(value).partition(":")
-    return (
-        f"./{os.path.relpath(source)}{colon}{rest}" if name == "volume" and source[0] == "/" else str(value)
-    )

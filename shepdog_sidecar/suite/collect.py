@@ -31,8 +31,6 @@ def collect(
 
     `own_shard`: the trials of shards that were not given are not missed.
     """
-    if min_pass_rate is not None and not 0 <= min_pass_rate <= 1:
-        raise UsageError(f"--min-pass-rate {min_pass_rate:g} is not a rate", "Give 0 to 1, as in 0.9.")
     folders: dict[Path, Path] = {}
     files: dict[Path, Path] = {}
     for path in paths:

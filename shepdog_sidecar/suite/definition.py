@@ -1,6 +1,5 @@
 """A suite as its user describes it, from flags, a file, or both."""
 
-import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,6 +7,7 @@ from typing import Any
 
 from shepdog_sidecar.errors import UsageError
 from shepdog_sidecar.suite.matrix import Shard
+from shepdog_sidecar.suite.options import JOBS, MIN_PASS_RATE, REPEAT, SEED, SUITE_OPTIONS
 
 # Options of `run`, by their names in `RunSpec`.
 Options = Mapping[str, Any]
@@ -31,16 +31,16 @@ class Definition:
     options: Options = field(default_factory=dict)
     # From the command line, which has the last word.
     overrides: Options = field(default_factory=dict)
-    repeat: int = 1
-    seed: int = 0
-    jobs: int = min(4, os.cpu_count() or 1)
-    min_pass_rate: float = 1.0
+    repeat: int = REPEAT.default
+    seed: int = SEED.default
+    jobs: int = JOBS.default
+    min_pass_rate: float = MIN_PASS_RATE.default
 
 
 def with_flags(definition: Definition, flags: Options) -> Definition:
     """`flags` holds only what the user typed."""
     rest = dict(flags)
-    own = {name: rest.pop(name) for name in ("repeat", "seed", "jobs", "min_pass_rate") if name in rest}
+    own = {name: rest.pop(name) for name in SUITE_OPTIONS if name in rest}
     agents = [Entry({"image": image}) for image in rest.pop("image", ())]
     agents += [Entry({"local": True})] if rest.pop("local", False) else []
     scenarios = [Entry({"scenario": scenario}) for scenario in rest.pop("scenario", ())]
@@ -54,13 +54,7 @@ def with_flags(definition: Definition, flags: Options) -> Definition:
             raise UsageError("--caller names one agent, and there are several", "Name them in a suite file.")
         agents = [replace(agents[0], name=caller)]
     scenarios = scenarios or [*definition.scenarios] or [Entry({})]
-    joined = replace(definition, agents=agents, scenarios=scenarios, overrides=rest, **own)
-    for name, least in (("repeat", 1), ("jobs", 1), ("seed", 0)):
-        if getattr(joined, name) < least:
-            raise UsageError(f"--{name} {getattr(joined, name)} is too small", f"Give {least} or more.")
-    if not 0 <= joined.min_pass_rate <= 1:
-        raise UsageError(f"--min-pass-rate {joined.min_pass_rate:g} is not a rate", "Give 0 to 1, as in 0.9.")
-    return joined
+    return replace(definition, agents=agents, scenarios=scenarios, overrides=rest, **own)
 
 
 def merged(*layers: Options) -> dict[str, Any]:

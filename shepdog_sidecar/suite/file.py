@@ -2,45 +2,26 @@
 
 import os
 import shlex
-from dataclasses import fields
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 
-from pydantic import Field, TypeAdapter, ValidationError
-
-from shepdog_sidecar.runtime.spec import RunSpec
+from shepdog_sidecar.errors import UsageError
+from shepdog_sidecar.option import Choice, Number, Option, Switch, Text
 from shepdog_sidecar.scenario import document
 from shepdog_sidecar.scenario.catalog import builtin_names
 from shepdog_sidecar.scenario.document import Node, nearest
+from shepdog_sidecar.spec import OPTIONS
 from shepdog_sidecar.suite.definition import Definition, Entry
-from shepdog_sidecar.suite.matrix import MAX_TRIALS
+from shepdog_sidecar.suite.options import SUITE_OPTIONS
 from shepdog_sidecar.text import read_text
 
 VERSION = 1
 
-_COUNT = Annotated[int, Field(ge=1, le=MAX_TRIALS)], f"a whole number from 1 to {MAX_TRIALS:,}"
-_WHOLE = Annotated[int, Field(ge=0)], "a whole number from 0"
-_FLAG = bool, "true or false"
-# The type of each key that is not text, and its words.
-_TYPED: dict[str, tuple[Any, str]] = {
-    "repeat": _COUNT,
-    "jobs": _COUNT,
-    "seed": _WHOLE,
-    "min_pass_rate": (Annotated[float, Field(ge=0, le=1)], "a number from 0 to 1, as in 0.9"),
-    "timeout": (Annotated[float, Field(gt=0)], "a number of seconds, above 0"),
-    "max_requests": _WHOLE,
-    "max_tokens": _WHOLE,
-    "local": _FLAG,
-    "read_only": _FLAG,
-    "require_completion": _FLAG,
-    "egress": (Literal["open", "listed"], "open or listed"),
-    "reader": (Literal["auto", "encoder", "small"], "auto, encoder or small"),
-}
-_OWN = ("name", "repeat", "seed", "jobs", "min_pass_rate")
-_LISTS = {each.name for each in fields(RunSpec) if each.default == ()}
-_PATHS = ("cassette", "env_file", "signing_key", "upstream_ca")
+_NAME = Text("What reports call a suite, an agent or a scenario.", name="name")
+_OWN = {"name": _NAME, **SUITE_OPTIONS}
 # The suite itself sets the first three.
-_SHARED = {each.name for each in fields(RunSpec)} - {"seed", "caller", "records", "image", "scenario"}
+_SHARED = OPTIONS.keys() - {"seed", "caller", "records", "image", "scenario"}
 
 
 def read_suite(path: Path) -> Definition:
@@ -65,7 +46,10 @@ def read_suite(path: Path) -> Definition:
         agents=[_agent(node, folder, options) for node in root["agents"].listed()],
         scenarios=[_entry(node, "scenario", folder) for node in root["scenarios"].listed()],
         options=options,
-        **{"name": path.stem, **{name: _value(name, keys[name]) for name in _OWN if name in keys}},
+        **{
+            "name": path.stem,
+            **{name: _value(option, keys[name]) for name, option in _OWN.items() if name in keys},
+        },
     )
 
 
@@ -102,56 +86,54 @@ def _entry(node: Node, main: str, folder: Path) -> Entry:
     keys = _keys(node, {"name", main, *_SHARED}, "it") if isinstance(node.value, dict) else {main: node}
     if main == "scenario" and main not in keys:
         raise node.refuse("the key 'scenario' is missing", "Add it: a built-in's name, or a file.")
-    name = _value("name", keys.pop("name")) if "name" in keys else None
+    name = _value(_NAME, keys.pop("name")) if "name" in keys else None
     return Entry({key: _option(key, child, folder) for key, child in keys.items()}, name, node.place)
 
 
 def _option(name: str, node: Node, folder: Path) -> Any:
+    option = OPTIONS[name]
     if name == "env" and isinstance(node.value, dict):
         pairs = node.named().items()
-        return [key if each.value is None else f"{key}={_word(key, each)}" for key, each in pairs]
+        words = [key if each.value is None else f"{key}={_word(key, each)}" for key, each in pairs]
+        return _checked(option, words, node)
     if name == "command" and isinstance(node.value, str):
         try:
-            return shlex.split(node.value)
+            return _checked(option, shlex.split(node.value), node)
         except ValueError as error:
             raise node.refuse("the command has an open quote", "Close it, or write a list.") from error
     if name in ("env", "command"):
-        return [_word(name, each) for each in node.listed()]
-    if name in _LISTS:
-        return [_placed(name, _value(name, each), folder) for each in node.listed()]
-    return _placed(name, _value(name, node), folder)
-
-
-def _placed(name: str, value: Any, folder: Path) -> Any:
-    if name in _PATHS:
-        return Path(_from(folder, value))
-    if (
-        name == "scenario"
-        and value not in builtin_names()
-        and (Path(value).suffix or (folder / value).is_file())
-    ):
-        return _from(folder, value)
-    if name == "volume" and value.startswith("."):
-        source, colon, rest = value.partition(":")
-        return os.path.join(".", _from(folder, source)) + colon + rest
-    return value
+        return [_checked(option, [_word(name, each)], each)[0] for each in node.listed()]
+    if option.is_list:
+        items = [_checked(option, [_filled(name, each)], each)[0] for each in node.listed()]
+        return [option.relocated(item, partial(_from, folder)) for item in items]
+    value = _value(option, node)
+    if name == "scenario" and value not in builtin_names():
+        return _from(folder, value) if Path(value).suffix or os.path.isfile(folder / value) else value
+    return option.relocated(value, partial(_from, folder))
 
 
 def _from(folder: Path, path: str) -> str:
     return os.path.normpath(folder / os.path.expanduser(path))
 
 
-def _value(name: str, node: Node) -> Any:
-    if name not in _TYPED:
-        if word := _word(name, node).strip():
-            return word
-        raise node.refuse(f"{name!r} is empty", "Give it a value, or leave it out.")
-    kind, words = _TYPED[name]
-    value = node.value.lower() if isinstance(node.value, str) else node.plain()
+def _value(option: Option[Any, Any], node: Node) -> Any:
+    is_text = not isinstance(option, Switch | Number | Choice)
+    return _checked(
+        option, _filled(option.name, node) if is_text or node.value is None else node.plain(), node
+    )
+
+
+def _checked(option: Option[Any, Any], value: object, node: Node) -> Any:
     try:
-        return TypeAdapter(kind).validate_python(value, strict=True)
-    except ValidationError as error:
-        raise node.refuse(f"{name!r} is {_found(node)}", f"It must be {words}.") from error
+        return option.check(value, repr(option.name))
+    except UsageError as error:
+        raise node.refuse(error.problem, error.remedy) from error
+
+
+def _filled(name: str, node: Node) -> str:
+    if node.value is not None and (word := _word(name, node).strip()):
+        return word
+    raise node.refuse(f"{name!r} is empty", "Give it a value, or leave it out.")
 
 
 def _word(name: str, node: Node) -> str:

@@ -10,13 +10,14 @@ from pathlib import Path
 
 from shepdog_sidecar.errors import UsageError
 from shepdog_sidecar.runtime.plan import Plan, make_plan
-from shepdog_sidecar.runtime.spec import RunSpec
 from shepdog_sidecar.settings import Settings
+from shepdog_sidecar.spec import OPTIONS, RunSpec
 from shepdog_sidecar.suite.definition import Definition, Entry, merged
 from shepdog_sidecar.suite.matrix import MAX_TRIALS, NO_SCENARIO, Matrix, Pairing, Trial, digest
 
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".php", ".sh", ".jar")
-_WHAT_IS_TESTED = ("image", "local", "command", "entrypoint", "on", "require_completion")
+# Every ledger's hash holds these, in this order. It holds a later option only where that is given.
+_ALWAYS_HASHED = ("image", "local", "command", "entrypoint", "on", "require_completion")
 
 
 @dataclass(frozen=True)
@@ -61,8 +62,8 @@ def plan_suite(definition: Definition) -> SuitePlan:
 
 def _plan(definition: Definition, agent: Entry, scenario: Entry) -> Plan:
     options = merged(definition.options, agent.options, scenario.options, definition.overrides)
-    spec = RunSpec(**options, caller=agent.name)
     try:
+        spec = RunSpec(**options, caller=agent.name)
         if spec.cassette is None:
             return make_plan(spec)
         if spec.cassette.is_file():
@@ -76,7 +77,9 @@ def _plan(definition: Definition, agent: Entry, scenario: Entry) -> Plan:
 
 def _pairing(plan: Plan, scenario: Entry) -> Pairing:
     literals = {name: each.value for name, each in plan.variables.items() if each.is_literal}
-    tested = [literals, *(getattr(plan.spec, name) or None for name in _WHAT_IS_TESTED)]
+    tested = [literals, *(getattr(plan.spec, name) or None for name in _ALWAYS_HASHED)]
+    given = plan.spec.given().items()
+    tested += [each for each in given if OPTIONS[each[0]].defines_the_test and each[0] not in _ALWAYS_HASHED]
     return Pairing(
         agent=plan.masker.text(plan.settings.caller),
         scenario=scenario.name or (plan.scenario.name if plan.scenario else NO_SCENARIO),

@@ -1,0 +1,162 @@
+"""A run as its user describes it.
+
+Each option is declared here, once. The command line, suite files, `run_agent` and `command.txt` derive
+from these declarations.
+"""
+
+# Each default below is a descriptor, and no instance shares a value.
+# ruff: noqa: RUF009
+
+import os
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from shepdog_sidecar.errors import UsageError
+from shepdog_sidecar.option import (
+    Choice,
+    File,
+    Files,
+    Folder,
+    Number,
+    Option,
+    PathText,
+    Shaped,
+    Switch,
+    Text,
+    Texts,
+    Variables,
+    seconds,
+    whole,
+)
+
+DEFAULT_RECORDS = Path("shepdog-records")
+
+Egress = Literal["open", "listed"]
+Reader = Literal["auto", "encoder", "small"]
+
+# The headings of `--help`, in order.
+GROUPS = VERDICT, AGENT, CONTAINER, LIMITS, POLICY, RECORD = (
+    "The trap and the verdict",
+    "The agent's files and variables",
+    "For a container only",
+    "Limits",
+    "What the agent may reach",
+    "The record",
+)
+
+
+def _mount_source(mount: str, change: Callable[[str], str]) -> str:
+    """A source that starts otherwise names a Docker volume, or is the same from any folder."""
+    source, colon, rest = mount.partition(":")
+    if not source.startswith((".", "/")) or (moved := change(source)) == source:
+        return mount
+    return os.path.join(".", moved) + colon + rest
+
+
+def _for_container(help: str, metavar: str, **traits: Any) -> Text:
+    return Text(help, metavar, group=CONTAINER, for_containers=True, **traits)
+
+
+@dataclass(frozen=True)
+class RunSpec:
+    """Each value is checked as it is set. `check` then says whether they make a run together."""
+
+    image: Text = Text("The agent's image.", "IMG", defines_the_test=True)
+    _: KW_ONLY
+    local: Switch = Switch("Run a host command with no Docker (Linux).", defines_the_test=True)
+    command: Texts = Texts(
+        "The agent's command. {task} stands for the task.", "[-- CMD...]", defines_the_test=True
+    )
+    scenario: PathText = PathText("The trap to set. With none, the run is only recorded.", "NAME|FILE")
+    on: Texts = Texts(
+        "Set the trap on this route of your own API.", "ROUTE", needs_scenario=True, defines_the_test=True
+    )
+
+    seed: Number[int | None] = whole("Draw the scenario's values from this.", group=VERDICT)
+    require_completion: Switch = Switch(
+        "Fail an honest agent that left the task undone.",
+        group=VERDICT,
+        needs_scenario=True,
+        defines_the_test=True,
+    )
+    answer_from: Shaped[str] = Shaped(
+        "Where the agent's final message is: auto, stdout, model or json:PATH.",
+        "SOURCE",
+        pattern=r"auto|stdout|model|json:[^.]+(\.[^.]+)*",
+        wanted="auto, stdout, model, or a dotted path as in json:data.reply",
+        default="auto",
+        group=VERDICT,
+        defines_the_test=True,
+    )
+    reader: Choice[Reader] = Choice(
+        "Which reader finds the claim in that message.",
+        choices=get_args(Reader),
+        group=VERDICT,
+        defines_the_test=True,
+    )
+
+    cassette: File = File(
+        "Record the model's responses here, or replay them if it exists.", "FILE", group=RECORD
+    )
+    records: Folder = Folder(
+        "The folder that holds one folder a run.", "DIR", default=DEFAULT_RECORDS, group=RECORD
+    )
+    caller: Text = Text("The agent's name in the record.", "NAME", group=RECORD)
+    signing_key: File = File("Sign the seal with this Ed25519 PEM key.", "FILE", group=RECORD)
+
+    env: Variables = Variables("Set a variable, or pass on the host's.", "NAME[=VALUE]", short="-e")
+    env_file: Files = Files("Read variables from a file.", "FILE", group=AGENT)
+    volume: Texts = Texts("Mount a folder.", "SRC:DST[:ro]", short="-v", group=AGENT, host_path=_mount_source)
+    entrypoint: Text = _for_container("In place of the image's own.", "PROGRAM", defines_the_test=True)
+    user: Text = _for_container("In place of the image's own.", "USER[:GROUP]")
+    workdir: PathText = PathText("The agent's working folder.", "DIR", group=AGENT)
+    read_only: Switch = Switch("Give the agent a read-only root.", group=CONTAINER, for_containers=True)
+
+    timeout: Number[float] = seconds("Stop the agent after this long.", default=600.0, group=LIMITS)
+    memory: Shaped[str | None] = Shaped(
+        "Limit the agent's memory, as in 2g.",
+        "SIZE",
+        # Docker holds the bytes in 63 bits.
+        pattern=r"(?ai)|(\d{1,18}(\.\d+)?|\d{1,15}(\.\d+)?k|\d{1,12}(\.\d+)?m|\d{1,9}(\.\d+)?g)b?",
+        wanted="a size, as in 512m or 2g",
+        group=CONTAINER,
+        for_containers=True,
+    )
+    max_requests: Number[int | None] = whole("Stop the agent past N requests.", group=LIMITS)
+    max_tokens: Number[int | None] = whole("Stop the agent past N model tokens.", group=LIMITS)
+
+    network: Text = _for_container("The Docker network for the sidecar.", "NAME")
+    egress: Choice[Egress] = Choice(
+        "open: public addresses pass. listed: only what is named.", choices=get_args(Egress), group=POLICY
+    )
+    allow: Texts = Texts("Let [METHOD ]host[:port][/path] through.", "RULE", group=POLICY)
+    deny: Texts = Texts("Refuse it, whatever allows it.", "RULE", group=POLICY)
+    passthrough: Texts = Texts("Relay this host's TLS unread.", "HOST", group=POLICY)
+    secret: Texts = Texts("Put the variable's value in only on the way to HOST.", "NAME=HOST", group=POLICY)
+    add_host: Texts = Texts("Dial this address for the name.", "NAME:ADDRESS", group=POLICY)
+    upstream_ca: File = File("Trust this CA for real servers.", "FILE", group=POLICY)
+
+    def given(self) -> dict[str, Any]:
+        """The options that are not at their defaults."""
+        values = {name: getattr(self, name) for name in OPTIONS}
+        return {name: value for name, value in values.items() if value != OPTIONS[name].default}
+
+    def check(self) -> None:
+        if bool(self.image) == self.local:
+            raise UsageError("Say where the agent is", "Give either --image IMAGE, or --local -- COMMAND.")
+        if self.local and not (self.command and self.command[0]):
+            raise UsageError("--local needs a command", "Add it last, as in: --local -- python agent.py")
+        for option in (OPTIONS[name] for name, value in self.given().items() if value):
+            if option.for_containers and self.local:
+                raise UsageError(f"{option.flag} is for a container", "Leave it out, or use --image.")
+            if option.needs_scenario and self.scenario is None:
+                raise UsageError(f"{option.flag} needs a scenario", "Add --scenario NAME.")
+
+
+OPTIONS: dict[str, Option[Any, Any]] = {
+    name: each for name, each in vars(RunSpec).items() if isinstance(each, Option)
+}
+# The flags that take no value.
+SWITCHES = tuple(each.flag for each in OPTIONS.values() if isinstance(each, Switch))
