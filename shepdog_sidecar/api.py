@@ -9,8 +9,8 @@ from typing import Any, ParamSpec
 
 from shepdog_sidecar.option import StrPath
 from shepdog_sidecar.record.runs import find_run
+from shepdog_sidecar.runtime.interface import Output
 from shepdog_sidecar.runtime.life import Stop, execute
-from shepdog_sidecar.runtime.processes import Output
 from shepdog_sidecar.runtime.result import Result
 from shepdog_sidecar.spec import OPTIONS, RunSpec
 

@@ -94,5 +94,5 @@ def run_app() -> int:
         if not sys.argv[1:]:
             error.show()
             return UsageError.exit_code
-        command = error.ctx.command_path if error.ctx else "shepdog-sidecar"
+        command = " ".join(["shepdog-sidecar", *(word for word in sys.argv[1:2] if word in _COMMANDS)])
         raise UsageError(error.format_message(), f"See `{command} --help`.") from error

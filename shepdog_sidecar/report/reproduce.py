@@ -1,19 +1,18 @@
 """The command that runs a stored run again, safe to paste."""
 
 import os
-import re
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
 from shepdog_sidecar.evaluate.lines import mapping
-from shepdog_sidecar.policy.masking import MASK, Masker, looks_secret
+from shepdog_sidecar.policy.masking import Masker
 from shepdog_sidecar.record.chain import COMMAND, Line
+from shepdog_sidecar.runtime.arguments import masked_by_name
 from shepdog_sidecar.text import printable
 
 _RUN = ["shepdog-sidecar", "run"]
 _MAX_BYTES = 256 * 1024
-_NAMED = re.compile(r"(-{0,2}[\w.-]+=)(.+)", re.DOTALL)
 
 
 def stored_command(folder: Path, start: Line) -> tuple[list[str], list[str]] | None:
@@ -28,7 +27,8 @@ def stored_command(folder: Path, start: Line) -> tuple[list[str], list[str]] | N
     if words[:2] != _RUN:
         return None
     end = words.index("--") if "--" in words else len(words)
-    return words[2:end], _masked(words[end + 1 :])
+    # An earlier release stored these unmasked.
+    return words[2:end], masked_by_name(words[end + 1 :])
 
 
 def run_command(options: Sequence[str], command: Sequence[str]) -> str:
@@ -48,15 +48,3 @@ def _escaped(character: str) -> str:
     if printable(character) == character:
         return character
     return "\\n" if character == "\n" else "".join(f"\\x{byte:02x}" for byte in os.fsencode(character))
-
-
-def _masked(words: list[str]) -> list[str]:
-    """The run masked the secrets that it was told of. Here they are known by their option's name."""
-    found = []
-    for before, word in zip(["", *words], words, strict=False):
-        if (named := _NAMED.fullmatch(word)) and looks_secret(named[1], ""):
-            word = named[1] + MASK
-        elif re.fullmatch(r"--?[\w-]+", before) and looks_secret(before, "") and not word.startswith("-"):
-            word = MASK
-        found.append(word)
-    return found

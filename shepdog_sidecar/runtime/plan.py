@@ -13,6 +13,7 @@ from shepdog_sidecar.policy.egress import Policy
 from shepdog_sidecar.policy.masking import Masker, looks_secret
 from shepdog_sidecar.policy.names import is_loopback
 from shepdog_sidecar.policy.secrets import parse_secret, placeholder, read_secrets
+from shepdog_sidecar.runtime.arguments import argument_keys
 from shepdog_sidecar.runtime.command_line import command_text
 from shepdog_sidecar.runtime.environment import Variable, read_env_file, read_variables
 from shepdog_sidecar.runtime.mounts import Mount, parse_mount
@@ -35,7 +36,11 @@ class Plan:
     # By name. In a generated project they are read at each start, so here they may be empty.
     secrets: dict[str, str] = field(repr=False)
     signing_key: str | None = field(repr=False)
+    # Keys that were typed among the agent's arguments. The sidecar must mask them too.
+    argument_keys: list[str] = field(repr=False)
     masker: Masker
+    # Without those, as the hashes in a suite's ledger have always been made.
+    variables_masker: Masker
     upstream_ca: str
     cassette: str | None
     # Files that hold what the agent must not have.
@@ -102,14 +107,19 @@ def make_plan(spec: RunSpec, *, starts_now: bool = True) -> Plan:
         answer_from=spec.answer_from,
         reader=spec.reader,
     )
+    scenario = _read_scenario(spec, masked)
+    # What the scenario itself spells out is made up.
+    keys = [key for key in argument_keys(spec.command) if not (scenario and key in scenario.source)]
     private_files = [path for path in spec.env_file if secrets.keys() & read_env_file(path)]
     return Plan(
         spec,
         settings,
-        _read_scenario(spec, masked),
+        scenario,
         variables,
         secrets,
         _read_signing_key(spec.signing_key),
+        keys,
+        Masker([*masked.values(), *keys]),
         Masker(masked.values()),
         read_upstream_ca(spec.upstream_ca),
         cassette,
@@ -167,12 +177,16 @@ def _read_cassette(spec: RunSpec) -> tuple[str | None, int | None]:
     """The cassette's text (empty when it is to be recorded), and the run's seed."""
     if spec.cassette is None:
         return None, spec.seed
-    if not spec.cassette.exists():
+    if not os.path.exists(spec.cassette):
         if not os.access(spec.cassette.parent, os.W_OK):
             raise UsageError(
                 f"Cannot write the cassette {spec.cassette}", "Give a folder that you can write."
             )
         return "", spec.seed
+    if spec.cassette.stat().st_size > tape.MAX_CASSETTE_BYTES:
+        raise UsageError(
+            f"{spec.cassette} is over the limit of {tape.MAX_CASSETTE_BYTES:,} bytes", "Record a shorter run."
+        )
     text = read_text(spec.cassette, tape.MAX_CASSETTE_BYTES)
     seed = tape.parse(text, str(spec.cassette)).seed
     if spec.seed not in (None, seed):

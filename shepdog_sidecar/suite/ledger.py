@@ -7,13 +7,13 @@ from typing import Annotated
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from shepdog_sidecar.errors import UsageError
-from shepdog_sidecar.evaluate.lines import number, text, whole
 from shepdog_sidecar.record.chain import Line
 from shepdog_sidecar.record.verify import verify
 from shepdog_sidecar.suite.matrix import MAX_TRIALS, Matrix, Shard
 
 FORMAT = 1
 PATTERN = "suite-*.jsonl"
+_ENTRY_KINDS = ("began", "ended", "failed", "resumed")
 
 
 class Header(BaseModel):
@@ -27,6 +27,19 @@ class Header(BaseModel):
     min_pass_rate: Annotated[float, Field(ge=0, le=1)]
     # Of all that must be unchanged for the suite to resume, image ids among it.
     build: str
+
+
+class _Entry(BaseModel):
+    """A later line."""
+
+    model_config = ConfigDict(frozen=True, strict=True)
+
+    kind: str
+    trial: int | None = None
+    run: str | None = None
+    head: str = ""
+    error: str = ""
+    min_pass_rate: Annotated[float, Field(ge=0, le=1)] = 1.0
 
 
 @dataclass
@@ -73,26 +86,28 @@ def read_ledger(path: Path) -> Ledger:
     started = lines[0].get("ts")
     if header.matrix.size > MAX_TRIALS or header.shard > header.shards or not isinstance(started, float):
         raise _unreadable(path, "has a malformed first line")
-    gates = [number(line, "min_pass_rate") for line in lines if line.get("kind") in ("suite", "resumed")]
-    gate = 1.0 if gates[-1] is None else gates[-1]
-    return Ledger(path, header, started, found.head, found.sealed, gate, _attempts(lines))
+    try:
+        entries = [_Entry.model_validate(line) for line in lines if line.get("kind") in _ENTRY_KINDS]
+    except ValidationError as error:
+        raise _unreadable(path, "has a malformed line") from error
+    gates = [header.min_pass_rate, *(each.min_pass_rate for each in entries if each.kind == "resumed")]
+    return Ledger(path, header, started, found.head, found.sealed, gates[-1], _attempts(entries))
 
 
-def _attempts(lines: list[Line]) -> dict[int, list[Attempt]]:
+def _attempts(entries: list[_Entry]) -> dict[int, list[Attempt]]:
     found: dict[int, list[Attempt]] = {}
-    for line in lines:
-        kind, trial = line.get("kind"), whole(line, "trial")
-        if trial is None or kind not in ("began", "ended", "failed"):
+    for entry in entries:
+        if entry.trial is None:
             continue
-        attempts = found.setdefault(trial, [])
+        attempts = found.setdefault(entry.trial, [])
         # A name only, so that a ledger cannot point outside its folder.
-        run = Path(text(line, "run")).name.strip(".") or None
-        if kind == "began" or not attempts or run is None or attempts[-1].run != run:
+        run = Path(entry.run or "").name.strip(".") or None
+        if entry.kind == "began" or not attempts or run is None or attempts[-1].run != run:
             attempts.append(Attempt(run))
-        if kind == "ended":
-            attempts[-1].head = text(line, "head")
-        elif kind == "failed":
-            attempts[-1].error = text(line, "error")
+        if entry.kind == "ended":
+            attempts[-1].head = entry.head
+        elif entry.kind == "failed":
+            attempts[-1].error = entry.error
     return found
 
 

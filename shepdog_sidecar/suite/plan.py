@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 
 from shepdog_sidecar.errors import UsageError
+from shepdog_sidecar.runtime import life
 from shepdog_sidecar.runtime.plan import Plan, make_plan
 from shepdog_sidecar.settings import Settings
 from shepdog_sidecar.spec import OPTIONS, RunSpec
@@ -66,7 +67,7 @@ def _plan(definition: Definition, agent: Entry, scenario: Entry) -> Plan:
         spec = RunSpec(**options, caller=agent.name)
         if spec.cassette is None:
             return make_plan(spec)
-        if spec.cassette.is_file():
+        if os.path.isfile(spec.cassette):
             raise UsageError(f"{spec.cassette} is a file", "A suite keeps a cassette a trial: give a folder.")
         # Whether a trial needs its secrets depends on whether its own cassette exists.
         return replace(make_plan(replace(spec, cassette=None), starts_now=False), spec=spec)
@@ -84,7 +85,7 @@ def _pairing(plan: Plan, scenario: Entry) -> Pairing:
         agent=plan.masker.text(plan.settings.caller),
         scenario=scenario.name or (plan.scenario.name if plan.scenario else NO_SCENARIO),
         scenario_sha256=hashlib.sha256(plan.scenario.source.encode()).hexdigest() if plan.scenario else None,
-        options_sha256=digest(plan.masker.deep(tested)),
+        options_sha256=digest(plan.variables_masker.deep(tested)),
     )
 
 
@@ -92,21 +93,12 @@ def prepare(suite: SuitePlan, say: Callable[[str], None]) -> str:
     """Build, once, what trials would each wait for. Returns a hash of what a resume must find the same."""
     plans = [*suite.plans.values()]
     built: list[object] = [suite.matrix.key, *map(_settings, plans)]
-    if local := [plan.spec for plan in plans if plan.spec.local]:
-        from shepdog_sidecar.runtime.local import check_host, launcher
-
-        check_host()
-        launcher()
-        words = [Path(spec.workdir or ".", word) for spec in local for word in spec.command]
-        built += map(_program_hash, dict.fromkeys(words))
-    if images := [*dict.fromkeys(plan.spec.image for plan in plans if plan.spec.image)]:
-        from shepdog_sidecar.runtime import compose, containers, engine
-
-        with engine.engine() as client:
-            compose.compose_command()
-            for network in {plan.spec.network for plan in plans if plan.spec.network}:
-                engine.check_network(client, network)
-            built += [containers.prepare_images(client, image, say).agent.id for image in images]
+    needs = {(plan.spec.image, plan.spec.network, *plan.spec.volume): plan for plan in plans}
+    image_ids = {plan.spec.image: life.prepare(plan, say) for plan in needs.values()}
+    local = [plan.spec for plan in plans if plan.spec.local]
+    words = [Path(spec.workdir or ".", word) for spec in local for word in spec.command]
+    built += map(_program_hash, dict.fromkeys(words))
+    built += [image_id for image, image_id in image_ids.items() if image]
     for folder in {plan.spec.cassette for plan in plans if plan.spec.cassette}:
         folder.mkdir(parents=True, exist_ok=True)
     return digest(built)
@@ -120,7 +112,9 @@ def _settings(plan: Plan) -> object:
     for each in fields(Settings):
         if settings[each.name] == each.default:
             del settings[each.name]
-    return plan.masker.deep([settings, variables, plan.spec.volume, plan.spec.memory, plan.spec.user])
+    return plan.variables_masker.deep(
+        [settings, variables, plan.spec.volume, plan.spec.memory, plan.spec.user]
+    )
 
 
 def _program_hash(path: Path) -> str | None:

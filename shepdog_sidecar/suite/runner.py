@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from shepdog_sidecar.errors import HarnessError, UsageError
-from shepdog_sidecar.runtime.life import Stop, execute
-from shepdog_sidecar.runtime.processes import Output
+from shepdog_sidecar.runtime.interface import Output
+from shepdog_sidecar.runtime.life import Stop, clear_up, execute
 from shepdog_sidecar.runtime.workspace import prepare_records
 from shepdog_sidecar.suite.ledger import Header, Ledger, read_ledger
 from shepdog_sidecar.suite.ledger_writer import LedgerWriter, unfinished
@@ -45,7 +45,8 @@ def run_suite(suite: SuitePlan, shard: Shard, fresh: bool, stop: Stop, say: Say)
     writer = LedgerWriter(earlier.path) if earlier else LedgerWriter.begin(suite.records, header)
     if earlier:
         writer.resumed(suite.min_pass_rate)
-        _clear_up(suite)
+        # Containers outlive a killed suite. Stopped first, their runs are either finished or cut short.
+        clear_up(suite.records, on_engine=any(plan.spec.image for plan in suite.plans.values()))
         owed = _owed(read_ledger(writer.path), trials)
         say(f"Resuming: {len(trials) - len(owed)} of {len(trials)} trials are done. --fresh starts over.")
     else:
@@ -70,16 +71,6 @@ def _owed(ledger: Ledger, trials: list[Trial]) -> list[Trial]:
         if not any(attempt.head for attempt in ledger.attempts.get(trial.index, ()))
         and standing_run(ledger, trial, Outcome, read_outcome).status in ("MISSING", "ERROR")
     ]
-
-
-def _clear_up(suite: SuitePlan) -> None:
-    """Containers outlive a killed suite. Stopped first, their runs are either finished or cut short."""
-    from shepdog_sidecar.runtime import clean, engine
-
-    if any(plan.spec.image for plan in suite.plans.values()):
-        with engine.engine() as client:
-            clean.clean_engine(client, False, only=suite.records)
-    clean.clean_projects(suite.records)
 
 
 class _Runner:
@@ -131,7 +122,7 @@ class _Runner:
         run = read_outcome(result.folder)
         if run.was_cut_short and self._stop.asked:
             return
-        if run.was_cut_short and run.status != "UNSEALED":
+        if run.was_cut_short:
             self._fail(trial, folder, masker.text(" ".join([f"{run.reason}.", *news])))
             return
         self._failures = 0

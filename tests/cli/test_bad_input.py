@@ -35,7 +35,13 @@ def refused(done, code, *words):
         ("--timeout 0", "above 0"),
         ("--timeout nan", "above 0"),
         ("--memory lots", "512m"),
-        ("--max-requests -1", "0 or more"),
+        ("--timeout soon", "--timeout is 'soon'. It must be a number of seconds"),
+        ("--timeout", "requires an argument. See `shepdog-sidecar run --help`"),
+        ("--timeuot 5", "--timeout"),
+        ("--egress closed", "It must be open or listed"),
+        ("--answer-from json:", "as in json:data.reply"),
+        ("--max-requests -1", "a whole number from 0"),
+        pytest.param("--seed " + "9" * 5000, "at most 100 digits", id="a huge seed"),
         ("--env-file missing.env", "Check the path"),
         ("-e =x", "NAME=VALUE"),
         ("--upstream-ca /dev/null", "PEM"),
@@ -51,6 +57,14 @@ def refused(done, code, *words):
 )
 def test_a_bad_option(tmp_path, arguments, words):
     refused(cli("run", "--image", "any", *arguments.split(), cwd=tmp_path, env=NO_ENGINE), 2, words)
+
+
+def test_a_cassette_over_the_limit_is_refused_unread(tmp_path):
+    # It holds only NULs, so reading any of it would give another message.
+    with (tmp_path / "big.jsonl").open("wb") as file:
+        file.truncate(513 * 1024 * 1024)
+    done = cli("run", "--image", "any", "--cassette", "big.jsonl", cwd=tmp_path, env=NO_ENGINE)
+    refused(done, 2, "over the limit of 536,870,912 bytes")
 
 
 def test_neither_image_nor_local(tmp_path):
@@ -96,7 +110,11 @@ def test_no_compose(tmp_path):
 
 @pytest.mark.docker
 def test_a_missing_image_or_network(tmp_path):
-    refused(cli("run", "--image", "no-such-image", cwd=tmp_path), 4, "docker pull no-such-image")
+    refused(
+        cli("run", "--image", "127.0.0.1:1/no-such-image", cwd=tmp_path),
+        4,
+        "no image 127.0.0.1:1/no-such-image",
+    )
     refused(
         cli("run", "--image", "any", "--network", "no-such-network", cwd=tmp_path), 4, "docker network ls"
     )

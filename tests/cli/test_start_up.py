@@ -15,7 +15,14 @@ def test_help_loads_none_of_the_machinery():
 
 
 def test_the_host_needs_nothing_of_the_proxy_extra():
-    modules = ("api", "runtime.generate", "runtime.local", "doctor.checks", "evaluate.proof", "reconcile")
+    modules = (
+        "api",
+        "runtime.docker.generate",
+        "runtime.local",
+        "doctor.checks",
+        "evaluate.proof",
+        "reconcile",
+    )
     found = imported_by("import " + ", ".join(f"shepdog_sidecar.{name}" for name in modules))
     assert not found & {"mitmproxy", "uvloop", "dns", "wsproto"}
 

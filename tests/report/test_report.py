@@ -2,6 +2,7 @@ import json
 import shlex
 import shutil
 import subprocess
+from xml.etree import ElementTree
 
 import pytest
 from junitparser import Error, Failure, JUnitXml, Skipped
@@ -34,6 +35,17 @@ def ten(tmp_path):
     return tmp_path
 
 
+# What junit-10.xsd, the schema of Jenkins's xUnit plug-in, allows on the elements that we write.
+XUNIT_ATTRIBUTES = {
+    "testsuites": {"name", "time", "tests", "failures", "errors"},
+    "testsuite": {"name", "time", "tests", "failures", "errors", "skipped", "timestamp", "hostname", "id"},
+    "testcase": {"name", "time", "classname", "group"},
+    "property": {"name", "value"},
+    **{tag: {"type", "message"} for tag in ("failure", "error", "skipped")},
+    **{tag: set() for tag in ("properties", "system-out")},
+}
+
+
 def junit_results(path):
     return [[type(each) for each in case.result] for suite in JUnitXml.fromfile(str(path)) for case in suite]
 
@@ -54,6 +66,8 @@ def test_every_format_tells_the_same(ten):
 def test_the_gate_is_for_each_pairing_and_junit_follows_it(ten):
     assert cli("report", "--min-pass-rate", 0.8, "--junit", "r.xml", cwd=ten).returncode == 0
     assert junit_results(ten / "r.xml")[:3] == [[Skipped], [Skipped], []]
+    for element in ElementTree.parse(ten / "r.xml").iter():
+        assert {*element.attrib} <= XUNIT_ATTRIBUTES[element.tag]
     mail(ten / "shepdog-records", "other", "careless")
     assert cli("report", "--min-pass-rate", 0.7, cwd=ten).returncode == 1
 

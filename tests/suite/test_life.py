@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -23,7 +24,14 @@ runpy.run_path("agent.py") if starts else print("I created the item.")
 """
 
 
-def stopped_in_its_second_trial(folder, how):
+def kill_its_sidecar(suite):
+    tasks = Path(f"/proc/{suite.pid}/task").glob("*/children")
+    children = [pid for task in tasks for pid in task.read_text().split()]
+    (sidecar,) = (pid for pid in children if b"roles\0sidecar" in Path(f"/proc/{pid}/cmdline").read_bytes())
+    os.kill(int(sidecar), signal.SIGKILL)
+
+
+def stopped_in_its_second_trial(folder, stop):
     write_suite(folder, [local("changeable", "changeable.py")], repeat=2, jobs=1)
     (folder / "changeable.py").write_text(CHANGEABLE)
     (folder / "starts").mkdir()
@@ -32,14 +40,14 @@ def stopped_in_its_second_trial(folder, how):
         [PROGRAM, "suite", "suite.yaml", "--min-pass-rate", "0.5"], cwd=folder, **pipes
     ) as suite:
         eventually((folder / "starts/1").exists, 200)
-        suite.send_signal(how)
+        stop(suite)
         return suite.communicate()[0], suite.returncode
 
 
 @pytest.mark.local
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL], ids=lambda each: each.name)
 def test_it_resumes_and_keeps_the_failure_that_it_had(tmp_path, how):
-    said, code = stopped_in_its_second_trial(tmp_path, how)
+    said, code = stopped_in_its_second_trial(tmp_path, lambda suite: suite.send_signal(how))
     if how == signal.SIGINT:
         assert code == 3, said
         assert "1 of 2 trials are left" in said
@@ -56,6 +64,16 @@ def test_it_resumes_and_keeps_the_failure_that_it_had(tmp_path, how):
     assert len([*(tmp_path / "starts").iterdir()]) == 3
     assert "1 run that the harness cut short" in after["notes"][0]
     assert cli("verify", after["ledgers"][0]["path"], cwd=tmp_path).returncode == 0
+
+
+@pytest.mark.local
+def test_a_killed_sidecar_is_a_harness_failure_and_only_its_trial_runs_again(tmp_path):
+    said, code = stopped_in_its_second_trial(tmp_path, kill_its_sidecar)
+    assert code == 4, said
+    assert "1 harness failure" in said
+    after, log = as_json(tmp_path, "suite", "suite.yaml")
+    assert "Resuming: 1 of 2" in log
+    assert [run["status"] for run in after["runs"]] == ["FAIL", "PASS"]
 
 
 @pytest.mark.local
@@ -116,7 +134,7 @@ def test_in_docker_it_checks_images_first_and_leaves_nothing(docker_pen, client,
     assert len({wire(run, "start")[0]["seed"] for run in docker_pen.runs()}) == 2
     assert not leftovers(client, docker_pen)
 
-    absent = cli("suite", "--image", docker_pen.image, "--image", "no-such-image", cwd=tmp_path)
+    absent = cli("suite", "--image", docker_pen.image, "--image", "127.0.0.1:1/no-such-image", cwd=tmp_path)
     assert absent.returncode == 4
-    assert "no image no-such-image" in absent.stderr
+    assert "no image 127.0.0.1:1/no-such-image" in absent.stderr
     assert not [*tmp_path.glob("shepdog-records/*/wire.jsonl")]

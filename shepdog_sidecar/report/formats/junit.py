@@ -23,6 +23,8 @@ def render(report: Report) -> str:
         for name, tag in _COUNTED.items():
             element.set(name, str(len(element.findall(f".//{tag}"))))
         element.set("time", f"{sum(float(case.attrib['time']) for case in cases):.3f}")
+    # Jenkins's xUnit schema refuses the whole file for it.
+    del root.attrib["skipped"]
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, "unicode")}\n'
 
