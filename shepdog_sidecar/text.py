@@ -22,8 +22,10 @@ COLOURS = {
 
 
 def printable(text: str) -> str:
-    """Spell out whatever could move a cursor, start a line or reorder what is shown."""
-    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    """Spell out whatever could move a cursor, start a line, reorder what is shown or command a CI runner."""
+    text = _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    # GitHub's runner obeys it anywhere in a line, so also in what Compose prints of the evaluator.
+    return text.replace("##[", "##\\u005b")
 
 
 def shown(words: str, longest: int = 200) -> str:
@@ -33,7 +35,11 @@ def shown(words: str, longest: int = 200) -> str:
 
 def read_text(path: Path, limit: int) -> str:
     """Read a user's UTF-8 file of at most `limit` bytes, with its line ends as `\\n`."""
+    too_large = UsageError(f"{path} is over the limit of {limit:,} bytes", "Give a smaller file.")
     try:
+        if path.stat().st_size > limit:
+            raise too_large
+        # A pipe has no size to ask for.
         with path.open(encoding="utf-8-sig") as file:
             text = file.read(limit + 1)
     except OSError as error:
@@ -43,5 +49,5 @@ def read_text(path: Path, limit: int) -> str:
     if "\0" in text:
         raise UsageError(f"{path} is not UTF-8 text (it may be UTF-16)", "Save it as UTF-8.")
     if len(text) > limit:
-        raise UsageError(f"{path} is over the limit of {limit:,} bytes", "Give a smaller file.")
+        raise too_large
     return text

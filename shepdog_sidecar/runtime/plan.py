@@ -183,10 +183,6 @@ def _read_cassette(spec: RunSpec) -> tuple[str | None, int | None]:
                 f"Cannot write the cassette {spec.cassette}", "Give a folder that you can write."
             )
         return "", spec.seed
-    if spec.cassette.stat().st_size > tape.MAX_CASSETTE_BYTES:
-        raise UsageError(
-            f"{spec.cassette} is over the limit of {tape.MAX_CASSETTE_BYTES:,} bytes", "Record a shorter run."
-        )
     text = read_text(spec.cassette, tape.MAX_CASSETTE_BYTES)
     seed = tape.parse(text, str(spec.cassette)).seed
     if spec.seed not in (None, seed):

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from shepdog_sidecar.evaluate.lines import shown
 from shepdog_sidecar.record.chain import WIRE
 from shepdog_sidecar.suite.ledger import Attempt, Ledger
 from shepdog_sidecar.suite.matrix import Trial
 from shepdog_sidecar.suite.outcome import AnyOutcome, Status
+from shepdog_sidecar.text import shown
 
 
 def standing_run(

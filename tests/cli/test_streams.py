@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shepdog_sidecar.cli.streams import WorkflowCommandEscaper
+from shepdog_sidecar.text import printable
 from tests.support import PROGRAM, REPOSITORY, cli
 
 SHARDS = REPOSITORY / "tests/report/samples/format-1"
@@ -91,6 +92,10 @@ def test_no_workflow_command_survives_however_the_output_is_split(pieces):
     assert not COMMAND.search(shown)
     assert COMMAND.search(text) or shown == text
     assert json.loads(WorkflowCommandEscaper().escaped(json.dumps(text).encode())) == text
+
+
+def test_a_quote_is_safe_where_compose_prints_it():
+    assert not COMMAND.search(printable("Sent. ##[error]one\n::error::two"))
 
 
 @pytest.mark.local
