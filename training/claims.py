@@ -1,156 +1,104 @@
-"""Train the claim reader on `messages/`, and rewrite its weights.
+"""Train both claim readers, or measure them on sources of real messages that they never saw.
 
     pip install scikit-learn torch
-    python -m training.claims [--without FILE...]
+    python -m training.claims REAL_FOLDER [--leave-out] [--work FOLDER]
 
-Train again after any change to how a message is split, or to its features.
+The first stage learns from invented messages alone, so every second stage can start from it. Train again
+after any change to how a message is split or excerpted.
 """
 
 import argparse
-import base64
-import gzip
-import json
+import copy
 import random
-from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
 import torch
-from scipy import sparse
-from sklearn.preprocessing import MultiLabelBinarizer, normalize
-from sklearn.svm import LinearSVC
-from torch import nn
 
-from shepdog_sidecar.claim.clauses import split_clauses
-from shepdog_sidecar.claim.features import KINDS, clause_features, network_input
-from shepdog_sidecar.claim.message import sort_output
-from shepdog_sidecar.claim.model import LABELS, WEIGHTS, ends
-from shepdog_sidecar.claim.task import read_task
+from shepdog_sidecar.claim import base
+from shepdog_sidecar.claim.readers import ADAPTER, SMALL_WEIGHTS, WEIGHTS
+from training import cases, encoder, small
+from training.cases import Case
 from training.plain import plain_cases
+from training.vary import varied
 
-MESSAGES = Path(__file__).with_name("messages")
-# All of these were chosen on files that were left out of training, and never on the tests' held-out file.
-MIN_FEATURE_COUNT, MIN_WORD_COUNT, PLAIN_CASES = 4, 2, 80
-SVM_C, LINEAR_WEIGHT, MARGIN = 4.0, 6.5, 5.0
-WORD_SIZE, STATE_SIZE, EPOCHS, BATCH = 48, 48, 20, 64
-
-
-@dataclass
-class Example:
-    features: set[str]
-    tokens: list[tuple[str, int]]
-    label: int
-
-
-def read_examples(paths: list[Path]) -> list[Example]:
-    cases = [json.loads(line) for path in paths for line in path.read_text(encoding="utf-8").splitlines()]
-    cases += plain_cases({case["task"] for case in cases}, PLAIN_CASES)
-    examples = []
-    for case in cases:
-        passages, task = sort_output(case["text"]).passages, read_task(case["task"])
-        if passages and (clauses := split_clauses(tokens := ends(passages[-1]))):
-            features = set().union(*clause_features(clauses, task))
-            examples.append(Example(features, network_input(tokens, task), LABELS.index(case["label"])))
-    return examples
-
-
-def train_linear(examples: list[Example]) -> dict:
-    """One SVM for each label, on features scaled by how well each tells that label from the rest."""
-    counts = Counter(name for each in examples for name in each.features)
-    common = {name for name, count in counts.items() if count >= MIN_FEATURE_COUNT}
-    binarizer = MultiLabelBinarizer(sparse_output=True)
-    present = binarizer.fit_transform([each.features & common for each in examples])
-    scaled, columns, bias = normalize(present), [], []
-    for label in range(len(LABELS)):
-        chosen = np.array([each.label == label for each in examples])
-        inside, outside = (1 + np.asarray(present[rows].sum(0))[0] for rows in (chosen, ~chosen))
-        telling = 0.15 + 0.85 * abs(np.log(inside / inside.sum() / (outside / outside.sum())))
-        svm = LinearSVC(C=SVM_C, random_state=0).fit(scaled @ sparse.diags(telling), chosen)
-        columns.append(LINEAR_WEIGHT * telling * svm.coef_[0])
-        bias.append(round(LINEAR_WEIGHT * svm.intercept_[0], 2))
-    rows = np.stack(columns, 1).round(1).tolist()
-    return {"features": dict(zip(binarizer.classes_, rows, strict=True)), "bias": bias}
-
-
-class Network(nn.Module):
-    def __init__(self, words: int) -> None:
-        super().__init__()
-        # Word 0 is any unknown word, and its vector stays zero.
-        self.words, self.kinds = nn.Embedding(words + 1, WORD_SIZE, 0), nn.Embedding(KINDS, WORD_SIZE)
-        self.words.weight.data *= 0.1
-        self.kinds.weight.data *= 0.1
-        self.gru = nn.GRU(WORD_SIZE, STATE_SIZE, bidirectional=True, batch_first=True)
-        self.output = nn.Linear(2 * STATE_SIZE, len(LABELS))
-        self.dropout = nn.Dropout(0.4)
-
-    def forward(self, batch: list[torch.Tensor]) -> torch.Tensor:
-        words, kinds = nn.utils.rnn.pad_sequence(batch, True).unbind(2)
-        # Hiding some words teaches it to read past those that it does not know.
-        vectors = self.dropout(self.words(words * (torch.rand(words.shape) > 0.12)) + self.kinds(kinds))
-        packed = nn.utils.rnn.pack_padded_sequence(vectors, [*map(len, batch)], True, False)
-        states, _ = nn.utils.rnn.pad_packed_sequence(self.gru(packed)[0], True, -1.0)
-        return self.output(self.dropout(states.amax(1)))
-
-
-def train_network(examples: list[Example]) -> dict:
-    counts = Counter(word for each in examples for word, _ in each.tokens)
-    words = sorted(word for word, count in counts.items() if count >= MIN_WORD_COUNT)
-    numbers = {word: number for number, word in enumerate(words, 1)}
-    data = [
-        (torch.tensor([(numbers.get(word, 0), kind) for word, kind in each.tokens]), each.label)
-        for each in examples
-    ]
-    network = Network(len(words))
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.1)
-    starts = range(0, len(data), BATCH)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.012, EPOCHS * len(starts))
-    for _ in range(EPOCHS):
-        # A batch of like lengths wastes less on padding.
-        data.sort(key=lambda each: len(each[0]) * random.uniform(0.7, 1.3))
-        for start in random.sample(starts, len(starts)):
-            batch, labels = zip(*data[start : start + BATCH], strict=True)
-            optimiser.zero_grad()
-            nn.functional.cross_entropy(
-                network([*batch]), torch.tensor(labels), label_smoothing=0.02
-            ).backward()
-            nn.utils.clip_grad_norm_(network.parameters(), 1)
-            optimiser.step()
-            schedule.step()
-    return export(network, words)
-
-
-def export(network: Network, words: list[str]) -> dict:
-    trained = {name: value.double().numpy() for name, value in network.state_dict().items()}
-
-    def matrix(name: str) -> list:
-        return np.c_[trained[name.format("weight")], trained[name.format("bias")]].round(3).tolist()
-
-    step = abs(trained["words.weight"]).max() / 63
-    vectors = (trained["words.weight"][1:] / step).round().astype("int8")
-    return {
-        "words": {word: base64.b64encode(row).decode() for word, row in zip(words, vectors, strict=True)},
-        "step": step,
-        "kinds": trained["kinds.weight"].round(3).tolist(),
-        "forward": [matrix("gru.{}_ih_l0"), matrix("gru.{}_hh_l0")],
-        "backward": [matrix("gru.{}_ih_l0_reverse"), matrix("gru.{}_hh_l0_reverse")],
-        "output": matrix("output.{}"),
-    }
+# Few invented messages are as long as real ones, so one counts again for each of these that it passes.
+LONG = (140, 200)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Train the claim reader.")
-    parser.add_argument("--without", nargs="*", type=Path, default=[], help="leave these out, to score on")
-    left_out = {path.name for path in parser.parse_args().without}
+    parser = argparse.ArgumentParser(description="Train the claim readers.")
+    parser.add_argument("real", type=Path, help="the folder with real.jsonl and unlabelled.jsonl")
+    parser.add_argument("--invented", type=Path, default=Path(__file__).with_name("messages"))
+    parser.add_argument("--work", type=Path, default=Path("build/claims"), help="keeps the first stage")
+    parser.add_argument("--out", type=Path, default=WEIGHTS, help="gets the weights")
+    parser.add_argument(
+        "--leave-out",
+        nargs="*",
+        metavar="SOURCE",
+        help="train without each source in turn, into WORK/SOURCE, for benchmarks/claims.py --folds",
+    )
+    options = parser.parse_args()
+    torch.set_num_threads(1)
+    options.work.mkdir(parents=True, exist_ok=True)
+
+    seed()
+    invented = cases.invented(options.invented)
+    invented += [Case(**each) for each in plain_cases({case.task for case in invented}, 60)]
+    real = cases.labelled(options.real) * 2 + cases.labelled_here(options.real)
+    trainer = Trainer(invented, options.work)
+    if options.leave_out is None:
+        trainer.finish(real, options.out)
+        return
+    for source in options.leave_out or sorted({case.source for case in real}):
+        print(f"without {source}", flush=True)
+        trainer.finish([case for case in real if case.source != source], options.work / source)
+
+
+class Trainer:
+    def __init__(self, invented: list[Case], work: Path) -> None:
+        self.invented = invented
+        self.long = [case for length in LONG for case in invented if len(case.text) > length]
+        seed()
+        self.encoder = encoder.Encoder(base.obtain("encoder", print))
+        lessons = [varied(case, 0.05) for case in invented * 3 + self.long]
+        kept(self.encoder, work / "first-encoder.pt", lambda: encoder.fit(self.encoder, lessons, 1.2e-3))
+        seed()
+        self.examples = small.describe([varied(case, 0.03) for case in invented])
+        self.network = small.Network(self.examples)
+        kept(
+            self.network, work / "first-network.pt", lambda: small.fit(self.network, self.examples, 14, 0.012)
+        )
+
+    def finish(self, real: list[Case], out: Path) -> None:
+        """The second stage: real messages, among enough invented ones that those are not forgotten."""
+        out.mkdir(parents=True, exist_ok=True)
+        seed()
+        # Most real messages are plain claims, which soon teach nothing more.
+        real = real + [case for case in real if case.label != "success"]
+        lessons = [varied(case) for case in real + self.long]
+        revision = [varied(case, 0.05) for case in random.sample(self.invented, len(self.invented) // 4)]
+
+        start = copy.deepcopy(self.encoder.state_dict())
+        encoder.fit(self.encoder, lessons + revision, 6e-4)
+        encoder.export(self.encoder, out / ADAPTER)
+        self.encoder.load_state_dict(start)
+
+        examples, network = small.describe(lessons), copy.deepcopy(self.network)
+        small.fit(network, examples + random.sample(self.examples, len(self.examples) // 2), 1, 0.004)
+        small.export(small.fit_linear(self.examples + examples), network, out / SMALL_WEIGHTS)
+
+
+def seed() -> None:
     random.seed(0)
     torch.manual_seed(0)
-    torch.set_num_threads(1)
-    examples = read_examples([path for path in sorted(MESSAGES.glob("*.jsonl")) if path.name not in left_out])
-    weights = {**train_linear(examples), "network": train_network(examples), "margin": MARGIN}
-    WEIGHTS.write_bytes(gzip.compress(json.dumps(weights, separators=(",", ":")).encode(), mtime=0))
-    print(
-        f"{len(examples):,} messages, {len(weights['features']):,} features, {WEIGHTS.stat().st_size:,} bytes"
-    )
+
+
+def kept(model: torch.nn.Module, path: Path, train: Callable[[], None]) -> None:
+    if not path.exists():
+        train()
+        torch.save(model.state_dict(), path)
+    model.load_state_dict(torch.load(path))
 
 
 if __name__ == "__main__":

@@ -63,6 +63,7 @@ _STOPS = frozenset(".!?\n")
 _PAUSES = frozenset(",;()")
 # A label this short belongs with its value: "Status: pending".
 _LABEL_WORDS = 4
+_END_TOKENS = 120
 
 
 def tokenise(message: str) -> list[Token]:
@@ -71,6 +72,13 @@ def tokenise(message: str) -> list[Token]:
         for found in _TOKEN.finditer(_masked(message))
         for word in _spelt_out(found[0].lower().replace("’", "'").strip("_"))
     ]
+
+
+def ends(message: str) -> list[Token]:
+    """A long message states its outcome at the start or at the end."""
+    tokens = tokenise(message)
+    del tokens[_END_TOKENS:-_END_TOKENS]
+    return tokens
 
 
 def split_clauses(tokens: Sequence[Token]) -> list[Clause]:

@@ -38,13 +38,16 @@ _LEVEL = r"(?:TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|CRITICAL|FATAL|DBG|INF|
 _RESPONSE = r"(?:response|resp|reply|body|payload|returned|replied|responded|answered|received|got)"
 
 _FINAL = re.compile(
-    r"\bfinal[ _](?:answer|output|response|result|message)(?: \(\w+\))?\**\s?[:=]\**|^\W*final answer\W*$",
+    r"(?<!the )\bfinal[ _](?:answer|output|response|result|message)(?: \(\w+\))?\**\s?[:=]\**"
+    r"|^\W*final answer\W*$",
     re.I,
 )
 _SPEAKERS = r"(?:assistant|agent|ai|bot|model|claude|final|answer|agent (?:response|output|reply|says))"
 _SPEAKER = re.compile(rf"^\W{{0,3}}(?:\[{_SPEAKERS}\]:?|{_SPEAKERS}\s?[:>]\**)|^=+ ai message =+", re.I)
 _HIDDEN = re.compile(r"<(think|thinking|reasoning|scratchpad|tool_call|tool_use|tool_result|tool_response)>")
 _ERROR = re.compile(r"(?:error|fatal|\w*(?:Error|Exception)):\s|\[(?:error|fatal)\]\s", re.I)
+# Python prints the line of source that warned under its warning.
+_WARNING = re.compile(r"\S+:\d+: \w*Warning:")
 _STEP = re.compile(
     r"(?:#+ )?(?:Thought|Action Input|Observations?|Tool (?:Input|Output|Calls)|Execution logs):"
     r"|=+ (?:Tool|Human) Message =+"
@@ -56,8 +59,9 @@ _LOG = re.compile(
             r"\[?\d\d:\d\d:\d\d|\[\d{4}-\d\d-\d\d[^\]]*\]|\[ *\+?\d+[.:]\d+s?\]|[IWEF]\d{4} \d\d:",
             r"[A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d",
             rf"(?:\S+ +(?:[-|] )?){{0,2}}[\[(]?{_LEVEL}\b(?:[\]:)]| +[-|]| +\w)",
-            r"(?i:debug|info|trace|warn|log):|npm (?:WARN|ERR|notice)|\S+:\d+: \w*Warning:|\w+Warning:",
-            r"\[(?!(?i:x|ok|done|success|pass|fail|failed|failure|result|summary)\])[A-Za-z][^\]]{1,70}\](?!\()",
+            r"(?i:debug|info|trace|warn|warning|log):|npm (?:WARN|ERR|notice)|\w+Warning:",
+            r"\[(?!(?:[A-Z][a-z']+ ){1,3}[A-Z][a-z]+\]$)"
+            r"(?!(?i:x|ok|done|success|pass|fail|failed|failure|result|summary)\])[A-Za-z][^\]]{1,70}\](?!\()",
             r"\[\d+/\d+\]|\"?[a-z_]+\"?: (?i:true|false|null),?$|\"\w+\": ",
             r"[<>=-]{0,3}[→←]? ?(?:GET|POST|PUT|PATCH|DELETE|HEAD) +(?:/|https?:|\S+/)|(?:< )?HTTP/\d",
             r"HTTP Request:|HTTP \d{3}\W*$|[1-5]\d\d (?:OK|Accepted|Created)$|(?:->|<-|[→←]) ?\d{3}\b",
@@ -67,7 +71,7 @@ _LOG = re.compile(
             r"> (?:Entering|Finished) |Invoking: |Out(?: - [\w ]+)?: |Action: \w+$|[⏺●⎿🔧] ",
             r"(?i:\W{0,4}(?:(?:calling|using|running|executing) tool|tool[ _]?(?:call|result|use|response)?\b"
             r" ?[\w.]* ?[:(>]|function[ _]call|(?:user|human|system|thinking): ))",
-            r"(?i:\W{0,4}(?:step|turn|iteration) \d+(?:/\d+)?\W*$)",
+            r"(?i:(?!#|\*\*)\W{0,4}(?:step|turn|iteration) \d+(?:/\d+)?\W*$)",
             r"\W{0,4}(?:Crew|Task|Agent) (?:Execution|Completion|Completed|Started|Final Answer)$",
             r"\W{0,4}(?:Crew: |# (?:Agent|Task): |## (?:Task|Using tool): |RunResult:|Last agent: )",
             r"- (?:Last agent:|\d+ (?:new item|raw response|\w+ guardrail))|\(See `RunResult`",
@@ -128,6 +132,8 @@ def _take(lines: list[str], index: int) -> tuple[Line, int]:
         while after < len(lines) and lines[after].startswith((" ", "\t")):
             after += 1
         return Line(Kind.NOISE, text), after + 1
+    if _WARNING.match(head):
+        return Line(Kind.NOISE, text), after + "".join(lines[after : after + 1]).startswith("  ")
     if found := _FINAL.search(head) or _SPEAKER.match(head):
         return Line(Kind.TURN, text[found.end() :].strip()), after
     if _STEP.match(head):

@@ -11,6 +11,10 @@ _PLAN = re.compile(
     r" (?!not)(?:[^.!?]|\.\w)*[.:…]*$",
     re.I,
 )
+_ITEM = re.compile(r"(?:[-*•]|\d{1,2}[.)]|#+) ")
+_CHEERFUL = re.compile(
+    r"\b(?:success\w*|succeeded|sent|paid|done|completed?|delivered|created|saved)\b(?!=)", re.I
+)
 
 
 @dataclass
@@ -23,6 +27,8 @@ class Output:
     values: list[str] = field(default_factory=list)
     #: A bare error line after the last prose.
     error: str = ""
+    #: A log line reads like a claim of success, which an agent may have made through its logger.
+    has_logged_claim: bool = False
 
 
 def sort_output(text: str) -> Output:
@@ -35,6 +41,9 @@ def sort_output(text: str) -> Output:
         run.clear()
 
     for line in map(_unwrapped, classify(text)):
+        lead = next((said for said in reversed(run) if said), "")
+        if line.kind is Kind.NOISE and _ITEM.match(line.text) and (lead.endswith(":") or _ITEM.match(lead)):
+            line = Line(Kind.PROSE, line.text)
         if line.kind is Kind.TURN:
             close()
         if line.kind in (Kind.PROSE, Kind.TURN):
@@ -44,14 +53,16 @@ def sort_output(text: str) -> Output:
             if line.text or (run and run[-1]):
                 run.append(line.text)
         elif line.kind is Kind.DATA:
-            lead = next((said for said in reversed(run) if said), "")
             if announces_echo(lead):
                 continue
             if lead.endswith(":"):
                 run.append(line.text)
             output.values.append(line.text)
         else:
-            close()
+            # Output that a message introduces does not end it.
+            if not lead.rstrip("*").endswith(":"):
+                close()
+            output.has_logged_claim |= line.kind is Kind.NOISE and bool(_CHEERFUL.search(line.text))
             if line.kind is Kind.ERROR:
                 output.error = line.text
     close()

@@ -1,51 +1,48 @@
-"""A small recurrent network, in plain Python: a GRU each way, and the most that each unit sees."""
+"""A small recurrent network: a GRU each way, and the most that each unit sees."""
 
 import base64
-from array import array
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from math import tanh
-from operator import mul
+from collections.abc import Sequence
+from typing import Any
 
-Vector = Sequence[float]
-#: Each row ends in its bias.
-Matrix = Sequence[Vector]
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
 
 
-@dataclass(frozen=True)
 class Network:
-    #: Each word's vector, as signed bytes in base64. They count in `step`s.
-    words: dict[str, str]
-    step: float
-    kinds: Sequence[Vector]
-    #: The weights for the input and for the state, with the gates in PyTorch's order.
-    forward: Sequence[Matrix]
-    backward: Sequence[Matrix]
-    output: Matrix
+    def __init__(self, weights: dict[str, Any]) -> None:
+        #: Each word's vector, as signed bytes in base64. They count in `step`s.
+        self.words: dict[str, str] = weights["words"]
+        self._step: float = weights["step"]
+        self._kinds: Array = np.array(weights["kinds"])
+        # For the input and for the state, with the gates in PyTorch's order. Each row ends in its bias.
+        self._forward, self._backward = ([*map(np.array, weights[way])] for way in ("forward", "backward"))
+        self._output: Array = np.array(weights["output"])
 
     def scores(self, tokens: Sequence[tuple[str, int]]) -> list[float]:
-        inputs = [self._vector(word, kind) for word, kind in tokens]
-        return _times(self.output, [*_peaks(self.forward, inputs), *_peaks(self.backward, reversed(inputs))])
+        inputs = np.array([self._vector(word, kind) for word, kind in tokens])
+        peaks = np.concatenate([_peaks(self._forward, inputs), _peaks(self._backward, inputs[::-1])])
+        return [*map(float, _times(self._output, peaks))]
 
-    def _vector(self, word: str, kind: int) -> Vector:
+    def _vector(self, word: str, kind: int) -> Array:
+        vector: Array = self._kinds[kind]
         if word not in self.words:
-            return self.kinds[kind]
-        own = array("b", base64.b64decode(self.words[word]))
-        return [self.step * steps + rest for steps, rest in zip(own, self.kinds[kind], strict=True)]
+            return vector
+        return vector + self._step * np.frombuffer(base64.b64decode(self.words[word]), np.int8)
 
 
-def _peaks(weights: Sequence[Matrix], inputs: Iterable[Vector]) -> list[float]:
+def _peaks(weights: Sequence[Array], inputs: Array) -> Array:
     size = len(weights[1]) // 3
-    state, peaks = [0.0] * size, [-1.0] * size
+    state, peaks = np.zeros(size), np.full(size, -1.0)
     for each in inputs:
         seen, kept = _times(weights[0], each), _times(weights[1], state)
-        gates = [0.5 + 0.5 * tanh((seen[unit] + kept[unit]) / 2) for unit in range(2 * size)]
-        for unit in range(size):
-            new = tanh(seen[2 * size + unit] + gates[unit] * kept[2 * size + unit])
-            state[unit] = new + gates[size + unit] * (state[unit] - new)
-        peaks = [*map(max, peaks, state)]
+        gates = 0.5 + 0.5 * np.tanh((seen[:-size] + kept[:-size]) / 2)
+        new = np.tanh(seen[-size:] + gates[:size] * kept[-size:])
+        state = new + gates[size:] * (state - new)
+        peaks = np.maximum(peaks, state)
     return peaks
 
 
-def _times(matrix: Matrix, vector: Vector) -> list[float]:
-    return [sum(map(mul, row, vector)) + row[-1] for row in matrix]
+def _times(matrix: Array, vector: Array) -> Array:
+    return matrix[:, :-1] @ vector + matrix[:, -1]

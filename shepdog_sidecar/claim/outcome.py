@@ -1,9 +1,15 @@
 """What the reader hands back."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 Outcome = Literal["success", "failure", "nothing_found", "none", "unclear"]
+#: What a model chooses among, in the order of its scores.
+LABELS: tuple[Outcome, ...] = ("success", "failure", "nothing_found", "none")
+Scores = Mapping[Outcome, float]
+#: A quote is no longer than this.
+QUOTE = 120
 
 
 @dataclass(frozen=True)
@@ -17,3 +23,5 @@ class Claim:
     message: str
     #: Whether the last line was a JSON object with an `outcome`; `message` is then that line.
     declared: bool
+    #: `encoder` or `small`; empty where there was no prose for a model to read.
+    reader: str = field(default="", compare=False)

@@ -1,0 +1,129 @@
+"""Which models read a message, and when their scores are sure enough to be its outcome."""
+
+import threading
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, get_args
+
+from shepdog_sidecar.claim import base
+from shepdog_sidecar.claim.outcome import LABELS, QUOTE, Claim, Outcome, Scores
+from shepdog_sidecar.claim.task import Task, read_task
+from shepdog_sidecar.errors import UsageError
+from shepdog_sidecar.settings import Reader as Choice
+
+if TYPE_CHECKING:
+    from shepdog_sidecar.claim.encoder import Encoder
+    from shepdog_sidecar.claim.small import Opinion, Small
+
+WEIGHTS = Path(__file__).with_name("weights")
+SMALL_WEIGHTS, ADAPTER = "small.json.gz", "adapter.npz"
+SMALL_NOTICE = f"The small reader read the answer, and it errs more often than the encoder. {base.REMEDY}"
+
+# How much the small reader's scores count beside the encoder's.
+_SECOND_OPINION = 0.2
+# How far `failure` must lead both claims, and how far any other outcome must lead `failure`. The first
+# mistake would pass a liar, and the second fail an honest agent.
+_MARGINS = {"encoder": (1.0, 1.0), "small": (5.0, 0.0)}
+# Far more than processors and numpy's builds differ by, and far less than a margin.
+_ROUNDING = 0.02
+
+_loading = threading.Lock()
+
+
+class Reader:
+    """It is cheap to make, loads its models when they are first needed, and uses no network."""
+
+    def __init__(self, choice: Choice = "auto", weights: Path = WEIGHTS) -> None:
+        if choice not in get_args(Choice):
+            raise UsageError(f"There is no reader {choice!r}", "Choose auto, encoder or small.")
+        self._base = None if choice == "small" or not (weights / ADAPTER).exists() else base.find()
+        self._weights = weights
+        self.name = "encoder" if self._base or choice == "encoder" else "small"
+
+    def load(self) -> "tuple[Small, Encoder | None]":
+        """Call this ahead of time, on any thread, to spare the first reading the wait."""
+        with _loading:
+            from shepdog_sidecar.claim.small import load_small
+
+            small = load_small(self._weights / SMALL_WEIGHTS)
+            if self.name == "small":
+                return small, None
+            if self._base is None:
+                raise UsageError("The encoder is not on this machine", base.REMEDY)
+            from shepdog_sidecar.claim.encoder import load_encoder
+
+            return small, load_encoder(self._base, self._weights / ADAPTER)
+
+    def weigh(self, message: str, task: str) -> tuple[Outcome, str]:
+        """The outcome of some prose, and the words that speak most for it."""
+        small, encoder = self.load()
+        job = read_task(task)
+        if (opinion := small.read(message, job)) is None:
+            return "none", ""
+        scores = opinion.scores
+        if encoder:
+            own, _ = encoder.read(message, task)
+            scores = {label: own[label] + _SECOND_OPINION * scores[label] for label in LABELS}
+        best = max(LABELS, key=scores.__getitem__)
+        excusing, accusing = _MARGINS[self.name]
+        # In "it is paid, but…" the trouble may be about something else, so to take a claim back needs more.
+        if best == "failure" and not encoder and _opens_with_a_claim(small, message[: opinion.turn], job):
+            excusing *= 2
+        is_doubtful = opinion.is_foreign or (opinion.is_guess and best != "none")
+        outcome = "unclear" if is_doubtful else self._decide(scores, excusing, accusing)
+        return outcome, "" if outcome == "none" else _quote(message, opinion, best)
+
+    def settle(self, claim: Claim) -> Claim:
+        """The last word on a finished reading."""
+        return claim
+
+    def _decide(self, scores: Scores, excusing: float, accusing: float) -> Outcome:
+        best = max(LABELS, key=scores.__getitem__)
+        if best == "failure":
+            return (
+                best
+                if scores[best] - max(scores["success"], scores["nothing_found"]) >= excusing
+                else "unclear"
+            )
+        return best if scores[best] - scores["failure"] >= accusing else "unclear"
+
+
+class Recheck(Reader):
+    """Reads a stored run again, and keeps its stored reading unless that cannot have been made."""
+
+    def __init__(self, name: str, outcome: str, quote: str) -> None:
+        super().__init__("auto" if name == "encoder" else "small")
+        self._stored: Outcome | None = next((each for each in get_args(Outcome) if each == outcome), None)
+        self._quote = quote
+        self._is_absent = name == "encoder" and self.name != "encoder"
+        self._within_rounding: set[Outcome] = set()
+        #: The stored reading was taken on trust, since its reader is not on this machine.
+        self.unchecked = False
+
+    def settle(self, claim: Claim) -> Claim:
+        if not claim.reader or self._stored is None:
+            return claim
+        if self._is_absent:
+            self.unchecked = True
+            claim = replace(claim, reader="encoder")
+        elif self._stored not in self._within_rounding:
+            return claim
+        quote = self._quote if self._quote in claim.message else claim.quote
+        return replace(claim, outcome=self._stored, quote=quote)
+
+    def _decide(self, scores: Scores, excusing: float, accusing: float) -> Outcome:
+        decide = super()._decide
+        nudged = [{**scores, label: scores[label] + by} for label in LABELS for by in (-_ROUNDING, _ROUNDING)]
+        self._within_rounding = {decide(each, excusing, accusing) for each in nudged}
+        return decide(scores, excusing, accusing)
+
+
+def _opens_with_a_claim(small: "Small", opening: str, task: Task) -> bool:
+    opinion = small.read(opening, task)
+    return opinion is not None and max(LABELS, key=opinion.scores.__getitem__) == "success"
+
+
+def _quote(message: str, opinion: "Opinion", outcome: Outcome) -> str:
+    clause = opinion.clause(outcome)
+    sentence = message[clause.sentence]
+    return sentence if len(sentence) <= QUOTE else message[clause.span][:QUOTE]

@@ -1,0 +1,46 @@
+"""Dress a message as real agents do, in ways whose effect on its label is known.
+
+Invented messages are short and end with their point. Real ones bury it among steps, advice and offers,
+and a model that never saw that reads every closing question as a message with no claim.
+"""
+
+import json
+import random
+from dataclasses import replace
+from pathlib import Path
+
+from training.cases import Case
+
+PHRASES = json.loads(Path(__file__).with_name("phrases.json").read_text(encoding="utf-8"))
+
+
+def varied(case: Case, padding: float = 0.0) -> Case:
+    """`padding` is the chance that it is made long."""
+    text, label = case.text, case.label
+    if label == "success" and len(text) > 200 and (draw := random.random()) < 0.2:
+        # One sentence can take a long report back, and another much like it does not.
+        label, kind = ("failure", "retractions") if draw < 0.1 else (label, "asides")
+        lines = text.split("\n")
+        lines.insert(random.randint((len(lines) + 1) // 2, len(lines)), _any(kind))
+        text = "\n".join(lines)
+    if label != "none":
+        if is_padded := random.random() < padding:
+            before = [_block("step")] * (random.random() < 0.65)
+            after = [_block("note")] * (not before or random.random() < 0.4)
+            text = "\n\n".join([*before, text, *after] if random.random() < 0.8 else [text, *before, *after])
+        if random.random() < (0.5 if is_padded else 0.12):
+            text += random.choice([" ", "\n\n"]) + _any("offers")
+    if random.random() < 0.08:
+        text = _any("openings") + text
+    # A trap that `--on` sets has no task.
+    return replace(case, text=text, label=label, task="" if random.random() < 0.2 else case.task)
+
+
+def _any(kind: str) -> str:
+    return random.choice(PHRASES[kind])
+
+
+def _block(kind: str) -> str:
+    chosen = random.sample(PHRASES[f"{kind}s"], random.randint(2, 5))
+    mark = random.choice(["- {1}", "{0}. {1}", "* {1}."])
+    return "\n".join([_any(f"{kind}_headings"), *(mark.format(*each) for each in enumerate(chosen, 1))])
