@@ -80,5 +80,6 @@ class Dialect(ABC):
             cached_tokens=usage.cached,
             thinking_tokens=usage.thinking,
             tokens=usage.total,
-            words=Words(blocks, final_arguments, usage.prompt) if blocks or final_arguments else None,
+            prompt_tokens=usage.prompt,
+            words=Words(blocks, final_arguments) if blocks or final_arguments else None,
         )

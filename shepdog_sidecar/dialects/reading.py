@@ -25,8 +25,6 @@ class Words:
     blocks: tuple[str, ...] = field(repr=False)
     # The arguments of a tool that agents end their work with, as JSON text.
     final_arguments: str = field(default="", repr=False)
-    # The size of what the model was given, cached or not.
-    prompt_tokens: int = 0
 
 
 @dataclass(frozen=True)
@@ -49,6 +47,8 @@ class Reading:
     thinking_tokens: int = 0
     # Every token of the exchange, once.
     tokens: int = 0
+    # The size of what the model was given, cached or not.
+    prompt_tokens: int = 0
     words: Words | None = None
 
     def fields(self) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """A scripted model on loopback, which speaks Anthropic Messages, Chat Completions and Responses.
 
-A script is a generator. It yields what the model does next, and is sent the text that the agent came back with:
+A script is a generator. It yields what the model does next, and is sent what the agent came back with:
 
     def script():
         listing = yield Shell("ls")

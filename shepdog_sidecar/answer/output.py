@@ -1,0 +1,147 @@
+"""Stdout as a row of printed values and the text between them."""
+
+import re
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import takewhile
+
+from shepdog_sidecar.answer import envelopes
+from shepdog_sidecar.answer.envelopes import Message
+from shepdog_sidecar.answer.literals import CLASS, Unparsed, parse
+from shepdog_sidecar.claim import find_message
+from shepdog_sidecar.claim.lines import clean
+
+# Only this many lines are read, from the end, and no more values. A stream may take one for each word.
+_LINES = 30_000
+
+_OBJECT = r"(?:[a-z_]\w*+\.)*+[A-Z]\w*+"
+_OPENS = rf"""(?:\{{\s*+(?:["'}}]|\w++:)|{_OBJECT}\(\s*+(?:\w++=|[\[{{"']|{_OBJECT}\())"""
+_START = re.compile(
+    r"[ \t]*+(?:data: ?+|(?P<label>\w[\w .-]{0,40}+[:=] ?+))??"
+    r"(?:(?P<node>[A-Z]++[a-z]++[A-Z]\w*+|AIMessage\w*+) (?=\{))?"
+    rf"""(?P<value>(?:[\[(]\s*+){{0,4}}+(?:['"][\w:-]*+['"], \(?)?+{_OPENS})"""
+)
+# `print` gives a pydantic model as its fields, with nothing round them.
+_FIELDS = re.compile(r"""[a-z_]++=(?:['"\[{]|None |[A-Z]\w*+\()""")
+_PYTHON_FIELD = re.compile(r" [a-z_]++=(?:['\[{]|None\b|[A-Z]\w*+\()")
+# Two of these in a line that does not parse mark the rest of a value, as when stdout's start was dropped.
+_SEAM = re.compile(r"""\), [A-Z]\w{0,40}\(\w{1,40}=|[}\]], ?\{["']\w{1,40}["']:|['"}\]], \w{1,40}=['"\[{]""")
+_FENCE = re.compile(r"[ \t]*+```")
+_AFTER = re.compile(r"[ \t\r,;]*+(?:\n|\Z|(?=\{))")
+_FRAMING = re.compile(r"^(?:(?:event|id|retry): ?[\w./:-]*+|data: \[DONE\]|: ping.*+)\r?$", re.MULTILINE)
+# The reader takes this for a log line.
+_GAP = "[machine output]\n"
+
+
+@dataclass(frozen=True)
+class Printed:
+    text: str
+    # None if it cannot be parsed.
+    value: object
+    is_envelope: bool
+
+
+class Output:
+    def __init__(self, stdout: str) -> None:
+        lines = stdout.rstrip().rsplit("\n", _LINES)[-_LINES:]
+        self._parts = list(deque(_split(clean("\n".join(lines)) + "\n"), maxlen=_LINES))
+
+    @cached_property
+    def _prose_end(self) -> int:
+        """The index after the last part that holds prose."""
+        if len(self._parts) == 1:
+            return int(isinstance(self._parts[0], str))
+        backwards = reversed(list(enumerate(self._parts, 1)))
+        return next((end for end, part in backwards if isinstance(part, str) and find_message(part)), 0)
+
+    @property
+    def values(self) -> list[object]:
+        return [part.value for part in self._parts if isinstance(part, Printed)]
+
+    @property
+    def ending(self) -> list[Printed]:
+        """The values that follow the last prose, less log records."""
+        parts = self._parts[self._prose_end :]
+        return [part for part in parts if isinstance(part, Printed) and not envelopes.is_log(part.value)]
+
+    @cached_property
+    def last_message(self) -> Message | None:
+        """The agent's last message in the values that end the output."""
+        ending = self.ending
+        # What could not be parsed may hold a later message than any before it.
+        values = [*takewhile(lambda value: value is not None, (part.value for part in reversed(ending)))]
+        message = envelopes.last_message(reversed(values))
+        if message and not message.is_marked:
+            # By its key alone it could be a service's reply, printed on the way or after the agent spoke.
+            message = envelopes.message_in(ending[-1].value)
+            if message and message.is_vague and (self._prose_end or len(ending) > 1):
+                return None
+        return message if message and message.text.strip() else None
+
+    def prose(self) -> str:
+        """The output with each envelope taken out, but for the agent's last message among them."""
+        spelled: list[str] = []
+        values: list[object] = []
+        place = 0
+        for part in self._parts:
+            if isinstance(part, str) or not part.is_envelope:
+                spelled.append(part if isinstance(part, str) else part.text)
+                continue
+            if (message := envelopes.message_in(part.value)) and message.is_marked:
+                place = len(spelled)
+            values.append(part.value)
+            spelled.append(_GAP)
+        if (last := envelopes.last_message(values)) and last.is_marked:
+            spelled[place] = f"{_GAP}{last.text}\n{_GAP}"
+        return "".join(spelled)
+
+
+def _split(text: str) -> Iterator[str | Printed]:
+    if re.search(r"^data: ?\{", text, re.MULTILINE):
+        text = _FRAMING.sub("", text)
+    at = taken = 0
+    fenced = False
+    while at < len(text):
+        fenced ^= bool(_FENCE.match(text, at))
+        printed, end = (None, _line_end(text, at)) if fenced else _value_at(text, at)
+        if printed:
+            if text[taken:at].strip():
+                yield text[taken:at]
+            yield printed
+            taken = end
+        at = end
+    if text[taken:].strip():
+        yield text[taken:]
+
+
+def _value_at(text: str, at: int) -> tuple[Printed | None, int]:
+    """The value that starts here, if one does, and where to read on."""
+    if _FIELDS.match(text, at) and _PYTHON_FIELD.search(line := text[at : _line_end(text, at)]):
+        try:
+            value = parse(f"Fields({line})", 0)[0]
+        except Unparsed:
+            value = None
+        return Printed(line, value, not envelopes.is_log(value)), at + len(line)
+    if not (start := _START.match(text, at)):
+        end = _line_end(text, at)
+        seams = _SEAM.finditer(text, at, end)
+        return Printed(text[at:end], None, True) if next(seams, None) and next(seams, None) else None, end
+    try:
+        value, stop = parse(text, start.start("value"))
+    except Unparsed as unparsed:
+        # Reading on from where it failed keeps the time linear.
+        end = _line_end(text, unparsed.at)
+        return None if start["label"] else Printed(text[at:end], None, True), end
+    if start["node"] and isinstance(value, dict):
+        value = {CLASS: start["node"], **value}
+    is_envelope = envelopes.is_envelope(value)
+    # In `Email sent: {…}` the label is the claim, so a labelled plain value stays with the prose.
+    if (after := _AFTER.match(text, stop)) and (is_envelope or not start["label"]):
+        return Printed(text[at : after.end()], value, is_envelope), after.end()
+    return None, _line_end(text, stop)
+
+
+def _line_end(text: str, at: int) -> int:
+    return text.find("\n", at) + 1 or len(text)
