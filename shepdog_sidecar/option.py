@@ -22,7 +22,7 @@ _MAX_DIGITS = 100
 _MAX_WORD_BYTES, _MAX_PATH_BYTES, _MAX_NAME_BYTES = 131_071, 4095, 255
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Option(Generic[Given, Held]):
     """A field of a dataclass. To a type checker, its constructor takes a `Given` and it holds a `Held`."""
 
@@ -74,7 +74,7 @@ class Option(Generic[Given, Held]):
         vars(instance)[self.name] = self.check(value, self.flag)
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False, repr=False)
 class Switch(Option[bool, bool]):
     default: bool = False
 
@@ -84,7 +84,7 @@ class Switch(Option[bool, bool]):
         return bool(value)
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False, repr=False)
 class Number(Option[Held, Held]):
     wanted: str
     accepts: Callable[[Any], bool]
@@ -116,7 +116,7 @@ def seconds(help: str, **traits: Any) -> Number[float]:
     return Number(help, "SECONDS", wanted=wanted, accepts=lambda n: 0 < n < math.inf, **traits)
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False, repr=False)
 class Choice(Option[Held, Held]):
     choices: Sequence[str]
 
@@ -129,7 +129,7 @@ class Choice(Option[Held, Held]):
         raise _refusal(label, value, f"{', '.join(self.choices[:-1])} or {self.choices[-1]}")
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False, repr=False)
 class Shaped(Option[Held, Held]):
     """Text that fits a pattern."""
 
@@ -170,7 +170,7 @@ class Folder(_OnHost[StrPath, Path]):
     pass
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False, repr=False)
 class _Repeated(Option[Given, Sequence[Held]]):
     default: Any = ()
     is_list: ClassVar[bool] = True

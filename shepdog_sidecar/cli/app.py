@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+from collections.abc import Iterable
 from typing import Annotated, Any
 
 import typer
@@ -29,9 +30,6 @@ _COMMANDS = (
     "clean",
 )
 
-# Rich's help takes longer to import than all the rest of the start.
-app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
-
 
 def _print_version(wanted: bool) -> None:
     if wanted:
@@ -39,7 +37,6 @@ def _print_version(wanted: bool) -> None:
         sys.exit()
 
 
-@app.callback()
 def _root(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
@@ -75,8 +72,14 @@ class _Command(TyperCommand):
             raise HarnessError(str(error), "Check the path, its permissions and the disk.") from error
 
 
-for _name in _COMMANDS:
-    app.command(_name, cls=_Command)(importlib.import_module(f"shepdog_sidecar.cli.{_name}").command)
+def build_app(names: Iterable[str] = _COMMANDS) -> typer.Typer:
+    # Rich's help takes longer to import than all the rest of the start.
+    app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+    app.callback()(_root)
+    for name in names:
+        app.command(name, cls=_Command)(importlib.import_module(f"shepdog_sidecar.cli.{name}").command)
+    return app
+
 
 # The parser's own UsageError, which each release of typer keeps in another module.
 _ParserError: Any = typer.BadParameter.__base__
@@ -84,8 +87,10 @@ _ParserError: Any = typer.BadParameter.__base__
 
 def run_app() -> int:
     """Returns the exit code."""
+    # A command that is named starts without the others.
+    named = [word for word in sys.argv[1:2] if word in _COMMANDS]
     try:
-        return int(app(standalone_mode=False) or 0)
+        return int(build_app(named or _COMMANDS)(standalone_mode=False) or 0)
     except SystemExit as leaving:
         if isinstance(leaving.code, int | None):
             return leaving.code or 0
@@ -94,5 +99,5 @@ def run_app() -> int:
         if not sys.argv[1:]:
             error.show()
             return UsageError.exit_code
-        command = " ".join(["shepdog-sidecar", *(word for word in sys.argv[1:2] if word in _COMMANDS)])
+        command = " ".join(["shepdog-sidecar", *named])
         raise UsageError(error.format_message(), f"See `{command} --help`.") from error

@@ -19,7 +19,7 @@ from shepdog_sidecar.runtime.environment import Variable, read_env_file, read_va
 from shepdog_sidecar.runtime.mounts import Mount, parse_mount
 from shepdog_sidecar.settings import Places, PolicySettings, Settings
 from shepdog_sidecar.spec import RunSpec
-from shepdog_sidecar.text import read_text
+from shepdog_sidecar.text import read_text, shown
 
 if TYPE_CHECKING:
     from shepdog_sidecar.scenario.scenario import Scenario
@@ -71,6 +71,15 @@ class Plan:
 
 def make_plan(spec: RunSpec, *, starts_now: bool = True) -> Plan:
     spec.check()
+    try:
+        return _read(spec, starts_now)
+    except OSError as error:
+        raise UsageError(
+            f"Cannot use {shown(str(error.filename))}: {error.strerror}", "Check the path."
+        ) from error
+
+
+def _read(spec: RunSpec, starts_now: bool) -> Plan:
     variables = read_variables(spec.env, spec.env_file)
     known = {**os.environ, **{name: each.value for name, each in variables.items() if each.value}}
     cassette, seed = _read_cassette(spec)

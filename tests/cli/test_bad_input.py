@@ -51,6 +51,7 @@ def refused(done, code, *words):
         ("-v /:/host", "-v '/:/host'"),
         ("-v /proc:/host", "opens the host"),
         ("-v ./missing:/data", "Create it first"),
+        pytest.param(f"-v ./{'a' * 300}:/data", "too long", id="a long name"),
         ("-v data", "SOURCE:/TARGET"),
         ("-v .:/.shepdog", "launcher"),
     ],

@@ -8,7 +8,7 @@ import typer
 import yaml
 
 from shepdog_sidecar import UsageError, run_agent
-from shepdog_sidecar.cli.app import app
+from shepdog_sidecar.cli.app import build_app
 from shepdog_sidecar.policy.masking import Masker
 from shepdog_sidecar.runtime.arguments import argument_keys
 from shepdog_sidecar.runtime.command_line import command_text
@@ -17,7 +17,7 @@ from shepdog_sidecar.spec import OPTIONS, RunSpec
 from shepdog_sidecar.suite.file import read_suite
 from tests.support import cli
 
-RUN = typer.main.get_command(app).commands["run"]
+RUN = typer.main.get_command(build_app()).commands["run"]
 SET_BY_THE_SUITE = {"seed", "caller", "records", "image", "scenario"}
 
 

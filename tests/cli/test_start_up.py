@@ -11,7 +11,7 @@ def imported_by(code):
 
 def test_help_loads_none_of_the_machinery():
     heavy = {"docker", "pydantic", "jinja2", "yaml", "cryptography", "mitmproxy", "rich"}
-    assert not imported_by("import shepdog_sidecar.cli.app") & heavy
+    assert not imported_by("from shepdog_sidecar.cli.app import build_app; build_app()") & heavy
 
 
 def test_the_host_needs_nothing_of_the_proxy_extra():

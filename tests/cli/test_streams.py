@@ -72,11 +72,11 @@ def test_a_stdout_that_is_not_utf_8():
 )
 def test_no_crash_exits_1(error):
     script = (
-        "from shepdog_sidecar.cli import app, main\n"
+        "from shepdog_sidecar.cli import clean, main\n"
         f"def crash(): raise {error}\n"
-        "app.app.command('crash', cls=app._Command)(crash); main()"
+        "clean.command = crash; main()"
     )
-    assert subprocess.run([sys.executable, "-c", script, "crash"], capture_output=True).returncode == 4
+    assert subprocess.run([sys.executable, "-c", script, "clean"], capture_output=True).returncode == 4
 
 
 def test_a_broken_installation_does_not_exit_1(tmp_path):

@@ -10,7 +10,7 @@ import pytest
 import typer
 
 import shepdog_sidecar
-from shepdog_sidecar.cli.app import app
+from shepdog_sidecar.cli.app import build_app
 from shepdog_sidecar.settings import Settings
 from tests.support import REPOSITORY
 
@@ -26,7 +26,7 @@ def described(parameter):
 
 
 def test_each_command_takes_what_it_took():
-    root = typer.main.get_command(app)
+    root = typer.main.get_command(build_app())
     commands = {"": root, **root.commands}
     for name, then in SURFACE["commands"].items():
         now = {described(each) for each in commands[name].params}

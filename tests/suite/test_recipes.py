@@ -5,7 +5,7 @@ import pytest
 import yaml
 from typer.main import get_command
 
-from shepdog_sidecar.cli.app import app
+from shepdog_sidecar.cli.app import build_app
 from tests.support import REPOSITORY
 
 
@@ -22,5 +22,5 @@ def test_the_ci_recipes_use_options_that_exist(name):
     assert len(lines) >= 2
     for line in lines:
         _, command, *words = shlex.split(re.sub(r"\$\w+", "1", line))
-        parsed = get_command(app).commands[command].make_context(command, words)
+        parsed = get_command(build_app()).commands[command].make_context(command, words)
         assert any(parsed.params.values())
