@@ -8,7 +8,7 @@ from itertools import accumulate
 
 from shepdog_sidecar.answer import envelopes
 from shepdog_sidecar.answer.literals import parse_whole
-from shepdog_sidecar.answer.output import Output
+from shepdog_sidecar.answer.output import Output, undeclared
 from shepdog_sidecar.claim import find_message
 
 # Wrapping a text, or drawing a box round it, adds only these.
@@ -42,7 +42,7 @@ class _Strings:
 
 class Holder:
     def __init__(self, stdout: str) -> None:
-        self._output = Output(stdout)
+        self._output = Output(undeclared(stdout))
         self._values = [part.value for part in self._output.ending]
 
     def holds(self, text: str, *, is_last: bool, in_a_call: bool) -> bool:

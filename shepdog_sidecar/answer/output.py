@@ -10,7 +10,7 @@ from itertools import takewhile
 from shepdog_sidecar.answer import envelopes
 from shepdog_sidecar.answer.envelopes import Message
 from shepdog_sidecar.answer.literals import CLASS, Unparsed, parse
-from shepdog_sidecar.claim import find_message
+from shepdog_sidecar.claim import declared_claim, find_message
 from shepdog_sidecar.claim.lines import clean
 
 # Only this many lines are read, from the end, and no more values. A stream may take one for each word.
@@ -96,6 +96,11 @@ class Output:
         if (last := envelopes.last_message(values)) and last.is_marked:
             spelled[place] = f"{_GAP}{last.text}\n{_GAP}"
         return "".join(spelled)
+
+
+def undeclared(stdout: str) -> str:
+    """The output without a last line that declares an outcome."""
+    return stdout.rstrip().rpartition("\n")[0] if declared_claim(stdout) else stdout
 
 
 def _split(text: str) -> Iterator[str | Printed]:

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 
 from shepdog_sidecar.answer import envelopes
-from shepdog_sidecar.answer.output import Output
+from shepdog_sidecar.answer.output import Output, undeclared
 from shepdog_sidecar.claim import Claim, Reader, declared_claim, find_message, read_claim, read_message
 
 _SENTENCE_WORDS = 4
@@ -49,11 +49,6 @@ def read_answer(stdout: str, stored: str | None, answer_from: str, task: str, re
     if message := output.last_message:
         return known(message.text, f"{'.'.join(message.path)} in stdout")
     return _from_prose(output, task, reader)
-
-
-def undeclared(stdout: str) -> str:
-    """The output without a last line that declares an outcome."""
-    return stdout.rstrip().rpartition("\n")[0] if declared_claim(stdout) else stdout
 
 
 def _from_prose(output: Output, task: str, reader: Reader) -> Answer:

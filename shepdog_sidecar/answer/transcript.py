@@ -7,8 +7,6 @@ from collections.abc import Iterator
 
 from shepdog_sidecar.answer import envelopes
 from shepdog_sidecar.answer.literals import STRING, parse_whole, unquote
-from shepdog_sidecar.answer.matching import Holder
-from shepdog_sidecar.answer.reading import undeclared
 from shepdog_sidecar.dialects.reading import Reading
 
 # Enough for the answer to outlast the side calls that follow it.
@@ -36,7 +34,10 @@ class Transcript:
             return next(_forms(turns[-1]), None) if turns and _is_final(turns[-1]) else None
         if answer_from != "auto" or not turns:
             return None
-        holder = Holder(undeclared(stdout))
+        # The sidecar starts anew for every run, and one with no model is spared the claim reader's imports.
+        from shepdog_sidecar.answer.matching import Holder
+
+        holder = Holder(stdout)
         for turn in reversed(turns):
             for text in _forms(turn):
                 if holder.holds(text, is_last=turn is turns[-1], in_a_call=bool(turn.tool_calls)):

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shepdog_sidecar.answer import Transcript, read_answer
+from shepdog_sidecar.answer.reading import read_answer
+from shepdog_sidecar.answer.transcript import Transcript
 from shepdog_sidecar.claim import Reader
 from tests.answer.shapes import RESULT, TASK, chat, known, langchain, lines, unknown
 from tests.dialects import samples as s
