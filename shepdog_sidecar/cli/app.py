@@ -72,12 +72,13 @@ class _Command(TyperCommand):
             raise HarnessError(str(error), "Check the path, its permissions and the disk.") from error
 
 
-def build_app(names: Iterable[str] = _COMMANDS) -> typer.Typer:
+def build_app(names: Iterable[str] = _COMMANDS, *, only_to_list: bool = False) -> typer.Typer:
     # Rich's help takes longer to import than all the rest of the start.
     app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
     app.callback()(_root)
     for name in names:
-        app.command(name, cls=_Command)(importlib.import_module(f"shepdog_sidecar.cli.{name}").command)
+        command = importlib.import_module(f"shepdog_sidecar.cli.{name}").command
+        app.command(name, cls=_Command, help=command.__doc__)((lambda: None) if only_to_list else command)
     return app
 
 
@@ -87,10 +88,11 @@ _ParserError: Any = typer.BadParameter.__base__
 
 def run_app() -> int:
     """Returns the exit code."""
-    # A command that is named starts without the others.
+    # A command that is named starts without the others, and the list of them needs no options.
     named = [word for word in sys.argv[1:2] if word in _COMMANDS]
+    app = build_app(named or _COMMANDS, only_to_list=sys.argv[1:] in (["--help"], ["--version"]))
     try:
-        return int(build_app(named or _COMMANDS)(standalone_mode=False) or 0)
+        return int(app(standalone_mode=False) or 0)
     except SystemExit as leaving:
         if isinstance(leaving.code, int | None):
             return leaving.code or 0
