@@ -5,8 +5,6 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from shepdog_sidecar.spec import Reader as Reader
-
 # Values reach the sidecar in its environment, so that no generated file holds them.
 SECRET_PREFIX = "SHEPDOG_SECRET_"
 MASK_PREFIX = "SHEPDOG_MASK_"
@@ -15,6 +13,8 @@ RUN_ID = "SHEPDOG_RUN_ID"
 IMAGE_ID = "SHEPDOG_IMAGE_ID"
 
 Runtime = Literal["docker", "local"]
+# Not imported from `spec`, which stays on the host. mypy checks that these cover its choices.
+Reader = Literal["auto", "encoder", "small"]
 
 
 @dataclass(frozen=True)
