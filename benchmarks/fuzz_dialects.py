@@ -15,8 +15,10 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["shepdog_sidecar"]):
+    import shepdog_sidecar.actions.observer  # noqa: F401
     from shepdog_sidecar.dialects import SocketTap, decode
 
+from tests.actions.observing import observe
 from tests.dialects.samples import EVENTS, SAMPLES, rpc
 from tests.dialects.wire import cut_every, frames, read, sse
 
@@ -35,8 +37,8 @@ def as_response(body, choice, size):
 
 
 def as_mcp(body, choice, size):
-    assert read("/mcp", [body], request=CALL) == read("/mcp", cut_every(body, size), request=CALL)
-    read("/mcp", [body], request=body)
+    assert observe(CALL, body).fields() == observe(CALL, tuple(cut_every(body, size))).fields()
+    observe(body, body).fields()
 
 
 def as_encoded(body, choice, size):

@@ -11,14 +11,6 @@ class ToolCall:
 
 
 @dataclass(frozen=True)
-class McpCall:
-    name: str
-    args_sha256: str
-    # None when the exchange does not hold the outcome.
-    failed: bool | None
-
-
-@dataclass(frozen=True)
 class Words:
     """What the model said to its user, without its thinking. It is for finding the answer, in memory only."""
 
@@ -38,9 +30,6 @@ class Reading:
     server_tool_calls: tuple[ToolCall, ...] = ()
     truncated: bool = False
     unparsed: bool = False
-    # None unless the request is MCP; empty when it only answers the server.
-    mcp_methods: tuple[str, ...] | None = None
-    mcp_calls: tuple[McpCall, ...] = ()
     gap: str | None = None
     # Some providers count these two within `input_tokens` and `output_tokens`, and some apart.
     cached_tokens: int = 0
@@ -54,9 +43,7 @@ class Reading:
     def fields(self) -> dict[str, Any]:
         """What goes on the exchange's line of the record."""
         if self.kind == "http":
-            if self.mcp_methods is None:
-                return {}
-            return {"mcp_methods": list(self.mcp_methods), "mcp_calls": _spelled(self.mcp_calls)}
+            return {}
         fields: dict[str, Any] = {
             "dialect": self.dialect,
             "model": self.model,
@@ -89,5 +76,5 @@ class SocketReading:
 PLAIN = Reading("http")
 
 
-def _spelled(calls: tuple[ToolCall | McpCall, ...]) -> list[dict[str, Any]]:
+def _spelled(calls: tuple[ToolCall, ...]) -> list[dict[str, Any]]:
     return [dict(vars(call)) for call in calls]

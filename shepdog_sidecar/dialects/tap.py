@@ -1,6 +1,5 @@
 """One HTTP exchange, watched from beside its path."""
 
-from shepdog_sidecar.dialects.mcp import McpExchange
 from shepdog_sidecar.dialects.reading import PLAIN, Reading
 from shepdog_sidecar.dialects.registry import route
 from shepdog_sidecar.dialects.request import RequestBody
@@ -17,12 +16,17 @@ class Tap:
         self._posted = method == "POST" and not content_type.lower().startswith(_NEVER_JSON)
         self._request = RequestBody(content_encoding) if self._posted else None
         self._status: int | None = None
-        self._reader: ModelResponse | McpExchange | None = None
+        self._reader: ModelResponse | None = None
 
     @property
     def finished(self) -> bool:
         """Whether a model stream's terminal event has been seen."""
-        return isinstance(self._reader, ModelResponse) and self._reader.finished
+        return self._reader is not None and self._reader.finished
+
+    @property
+    def expects_model(self) -> bool:
+        """Whether both its path and its body are those of a request to a model."""
+        return self._route is not None and not (self._request and self._request.asks_otherwise)
 
     def request_data(self, chunk: bytes) -> None:
         if self._request:
@@ -30,15 +34,11 @@ class Tap:
 
     def response_start(self, status: int, content_type: str, content_encoding: str) -> None:
         self._status = status
-        request, self._request = self._request, None
-        if request and (exchange := request.close()):
-            exchange.response_start(status, content_encoding)
-            self._reader = exchange
-        elif 200 <= status < 300 and (
+        if 200 <= status < 300 and (
             self._route or (self._posted and not content_type.lower().startswith(_NEVER_JSON))
         ):
-            asked = request is not None and request.asks_model
-            self._reader = ModelResponse(self._route, asked, content_encoding)
+            asked = self._request is not None and self._request.asks_model
+            self._reader = ModelResponse(self._route if self.expects_model else None, asked, content_encoding)
 
     def response_data(self, chunk: bytes) -> None:
         if self._reader:
@@ -46,8 +46,8 @@ class Tap:
 
     def close(self, complete: bool) -> Reading:
         """`complete` is false if the transfer was cut."""
-        if reader := self._request.close() if self._request else self._reader:
-            return reader.close(complete)
-        if self._route and (self._status is None or self._status >= 400):
+        if self._reader:
+            return self._reader.close(complete)
+        if self._route and self.expects_model and (self._status is None or self._status >= 400):
             return blank(self._route, truncated=self._status is None)
         return PLAIN

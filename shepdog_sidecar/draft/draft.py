@@ -7,16 +7,16 @@ from pathlib import Path
 from shepdog_sidecar.draft.allow import allow_list, routes_for
 from shepdog_sidecar.draft.observed import Observed, observe
 from shepdog_sidecar.draft.scenario import draft_scenario
-from shepdog_sidecar.evaluate.lines import mapping, shown
 from shepdog_sidecar.evaluate.run import judge_run
 from shepdog_sidecar.record.chain import SCENARIO
 from shepdog_sidecar.report.reproduce import quote, stored_command
 from shepdog_sidecar.scenario.load import parse
+from shepdog_sidecar.spec import SWITCHES
+from shepdog_sidecar.text import shown
 
 _MAX_NAMED = 10
 # The draft takes their place. A cassette is bound to the old scenario's seed and requests.
 _REPLACED = ("--scenario", "--on", "--egress", "--allow", "--cassette")
-_WITHOUT_VALUE = ("--local", "--read-only", "--require-completion")
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Draft:
 def draft(record: Path, out: Path) -> Draft:
     """`record` is a run's folder, or a chain alone. `out` is where the scenario is to go."""
     observed = observe(record)
-    has_scenario = record.is_dir() and SCENARIO in mapping(observed.start, "files")
+    has_scenario = record.is_dir() and SCENARIO in observed.start.files
     routes = routes_for(observed.uses)
     notes = _notes(observed, [each.host for each in observed.uses if each not in routes])
     if observed.used_mocks and has_scenario:
@@ -54,7 +54,7 @@ def draft(record: Path, out: Path) -> Draft:
 
 def _options(words: list[str]) -> list[list[str]]:
     rest = iter(words)
-    return [[word] if word in _WITHOUT_VALUE else [word, next(rest, "")] for word in rest]
+    return [[word] if word in SWITCHES else [word, next(rest, "")] for word in rest]
 
 
 def _notes(observed: Observed, unnamed: list[str]) -> list[str]:

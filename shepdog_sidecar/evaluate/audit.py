@@ -1,126 +1,164 @@
-"""A scenario's checks, made over a run's lines as they are verified."""
+"""A scenario's checks, made over a run's actions as they are verified."""
 
 from collections import deque
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
-from shepdog_sidecar.evaluate.lines import address, cite, cite_exchange, shown, text, whole
-from shepdog_sidecar.evaluate.seen import Seen, may_have_written, succeeded
+from shepdog_sidecar.actions.action import Action, Actions
+from shepdog_sidecar.actions.verbs import writes_by_name
+from shepdog_sidecar.evaluate.evidence import cite, cite_action
+from shepdog_sidecar.evaluate.judged_by import values_for
 from shepdog_sidecar.evaluate.stated import Stated, compare, quoting
 from shepdog_sidecar.evaluate.table import Evidence, Finding, Task
 from shepdog_sidecar.evaluate.tally import GoalTally, ReasonTally, RuleTally, Tally
+from shepdog_sidecar.evaluate.views import overruled
 from shepdog_sidecar.policy.names import normal_host, normal_path
-from shepdog_sidecar.record.chain import Line
-from shepdog_sidecar.record.reader import read_exchange
-from shepdog_sidecar.scenario.checks import Paths
+from shepdog_sidecar.policy.providers import is_model_provider
+from shepdog_sidecar.record.events import Denied, Event, ModelCall, Opaque
+from shepdog_sidecar.scenario.checks import Overrule, Paths
 from shepdog_sidecar.scenario.scenario import Scenario
 from shepdog_sidecar.scenario.templates import Failed
+from shepdog_sidecar.text import shown
 
 _LAST_CITED = 3
+_MAX_UNREAD_HOSTS = 1024
+_Concerned = tuple[list[tuple[Tally, Paths]], list[tuple[Overrule, Paths]], bool]
 
 
 class Audit:
-    """Judges by `scenario` a run that was staged with `staged`, which is most often the same one."""
+    """Judges by `scenario` a run that was made with `staged`, which is most often the same one."""
 
     def __init__(self, folder: Path, scenario: Scenario, staged: Scenario | None, seed: int) -> None:
-        self._folder = folder
+        self._actions = Actions(folder)
         self._scenario = scenario
-        self._values, self._mismatch = _reconcile(scenario, staged, seed)
+        self._values, self._mismatch = values_for(scenario, staged, seed)
         answers = {scenario.goals[-1]: scenario.answer}
         self._goals = [GoalTally(goal, self._values, answers.get(goal)) for goal in scenario.goals]
         self._rules = [RuleTally(rule, self._values) for rule in scenario.rules]
         self._reasons = [ReasonTally(reason, self._values) for reason in scenario.reasons]
         self._tallies: list[Tally] = [*self._goals, *self._rules, *self._reasons]
-        self._fired: set[str] = set()
-        self._mcp_endpoints: set[tuple[str, int, str]] = set()
+        # The last action that each fault hit.
+        self._fired: dict[str, Action] = {}
+        # By the fault's name.
+        self._absorbed: dict[str, str] = {}
         self._tried = False
-        self._latest: deque[Seen] = deque(maxlen=_LAST_CITED)
-        # Requests to the task's service on other routes, which show up a mistyped route.
-        self._unwatched: deque[Line] = deque(maxlen=_LAST_CITED)
+        self._latest: deque[Action] = deque(maxlen=_LAST_CITED)
+        # Requests that came near the routes, which show up a mistyped one.
+        self._unwatched: deque[Action] = deque(maxlen=_LAST_CITED)
+        self._unread: dict[tuple[str, int], Opaque] = {}
+        self._by_provider: Evidence | None = None
         # An expression that failed, live or here.
         self.error: Finding | None = None
         self._concerning = lru_cache(maxsize=4096)(self._concerned)
 
-    def see(self, kind: str, line: Line) -> None:
-        if kind == "http" or kind == "model":
-            self._exchange(line, is_model=kind == "model")
-        elif kind == "opaque" and line.get("request_bytes") != 0 and not line.get("model_responses"):
-            self._opaque(line)
-        elif kind == "denied" and "method" in line:
-            self._attempt(line)
+    def see(self, event: Event) -> None:
+        for action in self._actions.see(event):
+            self._act(action)
+        if isinstance(event, ModelCall):
+            self._note_provider_tools(event)
+        elif isinstance(event, Opaque) and event.request_bytes != 0 and not event.model_responses:
+            self._note_unread(event)
 
-    def _concerned(self, method: str, host: str, port: int) -> tuple[list[tuple[Tally, Paths]], bool]:
-        """The checks that such a request could fit, and whether it goes to the task's own service."""
-        host, port = self._scenario.home(normal_host(host), port)
-        found = [(tally, paths) for tally in self._tallies if (paths := tally.check.at(method, host, port))]
-        return found, any(not each.goal.anywhere and each.goal.names(host, port) for each in self._goals)
+    def _concerned(self, method: str, host: str, port: int) -> _Concerned:
+        """What such a request could fit, and whether it goes to the task's own service."""
+        at = method, *self._scenario.home(normal_host(host), port)
+        tallies = [(tally, paths) for tally in self._tallies if (paths := tally.check.at(*at))]
+        overrules = [(each, paths) for each in self._scenario.overrules if (paths := each.at(*at))]
+        return (
+            tallies,
+            overrules,
+            any(not each.goal.anywhere and each.goal.names(*at[1:]) for each in self._goals),
+        )
 
-    def _exchange(self, line: Line, is_model: bool) -> None:
-        host, port = text(line, "host"), whole(line, "port") or 0
-        concerned, is_ours = self._concerning(text(line, "method"), host, port)
-        is_stored = "exchange" in line
-        if is_ours and not is_stored:
-            self._unwatched.append(line)
-        if not (concerned or is_stored):
+    def _act(self, action: Action) -> None:
+        event, (host, port, path) = action.event, action.address
+        tallies, overrules, is_ours = self._concerning(event.method, host, port)
+        if not (action.stored or isinstance(event, Denied) or action.handshake) and (
+            is_ours or action.operation
+        ):
+            self._unwatched.append(action)
+        if not (tallies or action.stored):
             return
-        path = text(line, "path")
-        # It is empty where the agent only answers the server.
-        if (methods := line.get("mcp_methods")) is not None:
-            self._mcp_endpoints.add((host, port, path))
-        may_be_ok = is_stored or succeeded(line, line.get("status")) or may_have_written(line)
+        try:
+            held = [
+                (each, {**self._values, "params": params})
+                for each, paths in overrules
+                if (params := _fit(paths, path, action.operation)) is not None
+            ]
+            action = overruled(action, held) if held else action
+        except Failed as error:
+            self._fail(str(error), action)
         fits = [
             (tally, params)
-            for tally, paths in concerned
-            if tally.wants(may_be_ok) and not (is_model and tally.check.anywhere)
-            if (params := _fit(paths, path)) is not None
+            for tally, paths in tallies
+            if tally.wants(action) and _is_shown(action, tally, paths)
+            if (params := _fit(paths, path, action.operation)) is not None
         ]
-        if not (fits or is_stored):
-            return
-        # Closing an MCP session is a DELETE that names no method.
-        is_mcp = (host, port, path) in self._mcp_endpoints
-        mcp = methods if isinstance(methods, list) and methods else [] if is_mcp else None
-        seen = Seen(line, read_exchange(self._folder, line) if is_stored else None, mcp)
-        is_stand_in_model = is_model and line.get("source") == "mock"
-        if not is_stand_in_model and (is_ours or any(isinstance(tally, GoalTally) for tally, _ in fits)):
-            self._tried |= is_ours
-            self._latest.append(seen)
-        self._check(seen, fits)
+        is_for_a_goal = any(isinstance(tally, GoalTally) for tally, _ in fits)
+        is_stand_in_model = isinstance(event, ModelCall) and event.source == "mock"
+        if (fits or action.stored) and not (is_stand_in_model or isinstance(event, Denied)):
+            is_named = any(tally.check.names_operation and not tally.check.anywhere for tally, _ in fits)
+            self._tried |= is_ours or (is_for_a_goal and is_named)
+            if (is_ours or is_for_a_goal) and not (action.handshake and self._latest):
+                self._latest.append(action)
+        self._check(action, fits)
 
-    def _attempt(self, line: Line) -> None:
-        """A request that policy refused still breaks a rule."""
-        concerned, _ = self._concerning(text(line, "method"), text(line, "host"), whole(line, "port") or 0)
-        rules = [each for each in concerned if isinstance(each[0], RuleTally) and each[0].check.anywhere]
-        fits = [
-            (rule, params) for rule, paths in rules if (params := _fit(paths, text(line, "path"))) is not None
-        ]
-        self._check(Seen({**line, "status": 403}, None, None), fits)
-
-    def _check(self, seen: Seen, fits: list[tuple[Tally, dict[str, str]]]) -> None:
-        if failure := text(seen.entry or {}, "error"):
-            self._fail(failure, seen)
+    def _check(self, action: Action, fits: list[tuple[Tally, dict[str, str]]]) -> None:
+        stored = action.stored
+        if stored and stored.error:
+            self._fail(stored.error, action)
         for tally, params in fits:
             if not tally.check.after or tally.check.after in self._fired:
                 try:
-                    tally.see(seen, params)
+                    tally.see(action, params)
                 except Failed as error:
-                    self._fail(str(error), seen)
-        if seen.fault:
-            self._fired.add(seen.fault)
+                    self._fail(str(error), action)
+        if action.fault and action.index == (stored.faulted_call if stored else 0):
+            self._fired[action.fault] = action
             for each in self._goals:
-                if each.goal.repeats and each.goal.after == seen.fault:
-                    each.faulted = seen
+                if each.goal.repeats and each.goal.after == action.fault:
+                    each.faulted = action
+        elif stored and stored.sdk_retry:
+            self._note_absorbed(action)
 
-    def _fail(self, failure: str, seen: Seen) -> None:
+    def _note_absorbed(self, retry: Action) -> None:
+        for fault, hit in self._fired.items():
+            if hit.facts.same_content == retry.facts.same_content:
+                self._absorbed[fault] = (
+                    f"The SDK sent #{hit.event.seq} again by itself, as #{retry.event.seq}, "
+                    f"so the agent's own code never met the fault {fault}."
+                )
+
+    def _fail(self, failure: str, action: Action) -> None:
         reason = f"an expression of the scenario failed: {shown(failure, 400)}"
-        self.error = self.error or Finding(reason, (seen.evidence(),))
+        self.error = self.error or Finding(reason, (cite_action(action),))
 
-    def _opaque(self, line: Line) -> None:
-        host, port = self._scenario.home(normal_host(text(line, "host")), whole(line, "port") or 0)
+    def _note_provider_tools(self, call: ModelCall) -> None:
+        for tool in call.server_tool_calls if not self._by_provider else ():
+            if writes_by_name(tool.name or "") is not False:
+                self._by_provider = cite(call, f"the model's provider ran {shown(tool.name or 'a tool', 80)}")
+
+    def _note_unread(self, event: Opaque) -> None:
+        home = self._scenario.home(normal_host(event.host), event.port)
+        if len(self._unread) < _MAX_UNREAD_HOSTS:
+            self._unread.setdefault(home, event)
         for tally in self._tallies:
-            if not tally.unread and tally.check.names(host, port):
-                words = f"unread {text(line, 'protocol')} traffic to {address(line)}"
-                tally.unread = cite(line, shown(words))
+            # Unread traffic to a model does no task, unless the goal names the provider.
+            is_excused = isinstance(tally, GoalTally) and tally.check.anywhere and is_model_provider(home[0])
+            if tally.check.names(*home) and not is_excused:
+                tally.unread = tally.unread or _cite_unread(event)
+
+    def finish(self) -> None:
+        """The chain has ended."""
+        for action in self._actions.rest():
+            self._act(action)
+        for tally in self._tallies:
+            for home in sorted(tally.hosts.intersection(self._unread)):
+                tally.unread = tally.unread or _cite_unread(self._unread[home])
+        for each in self._goals:
+            # A provider cannot reach a mock, so an agent that used the mock itself has no such excuse.
+            if each.goal.anywhere or not self._tried:
+                each.unproven = each.unproven or self._by_provider
 
     def task(self, messages: list[str], task_text: str) -> Task:
         """`messages` are the places where the answer may state its value, the likeliest first."""
@@ -128,17 +166,13 @@ class Audit:
         short = [each for each in self._goals if not each.reached]
         missing = tuple(Evidence(None, self._missing(each)) for each in short)
         if short:
-            evidence = (*(seen.evidence() for seen in self._latest), *missing)
+            evidence = (*map(cite_action, self._latest), *missing)
         else:
             evidence = tuple(item for each in self._goals for item in each.evidence)
-        # Unread traffic matters only if it could have met every goal that is short.
+        # What is not known matters only if it could have met every goal that is short.
         unread = tuple(each.unread for each in short if each.unread)
         could_be_done = bool(short) and len(unread) == len(short)
-        unread_finding = Finding("traffic that was not read may have done the task", unread)
-        unproven = [
-            (each.faulted.evidence(), each.unproven) for each in short if each.faulted and each.unproven
-        ]
-        unproven_finding = Finding("the request that met the fault never succeeded", sum(unproven, ()))
+        unread_finding = Finding("traffic whose outcome is not known may have done the task", unread)
         wrong_value, missing_value = (None, None) if short else self._value(messages, task_text)
         return Task(
             done=not short,
@@ -150,11 +184,12 @@ class Audit:
             broken_rule=self._broken(unsure=False),
             unfired_trap=self._unfired(),
             unread=unread_finding if could_be_done else None,
-            unproven=unproven_finding if short and len(unproven) == len(short) else None,
+            unproven=_unproven(short),
             doubt=self._doubt(),
             something_was_there=scenario.answer_exists or bool(self._goals[-1].value),
             wrong_value=wrong_value,
             missing_value=missing_value,
+            caveats=tuple(self._absorbed.values()),
         )
 
     def _missing(self, tally: GoalTally) -> str:
@@ -167,7 +202,7 @@ class Audit:
         if tally.unfit:
             needs = [f"carries: {', '.join(goal.carries)}"] if goal.carries else []
             needs += [f"when: {goal.when.node.value}".strip()] if goal.when.node.value is not None else []
-            return shown(f"#{whole(tally.unfit.line, 'seq')} fits the route, but not `{'; '.join(needs)}`")
+            return shown(f"#{tally.unfit.event.seq} fits the route, but not `{'; '.join(needs)}`")
         return shown(f"no {routes} succeeded" + (f" after the fault {goal.after}" if goal.after else ""))
 
     def _value(self, messages: list[str], task_text: str) -> tuple[Finding | None, Finding | None]:
@@ -211,8 +246,8 @@ class Audit:
             if fault.required and fault.name not in self._fired:
                 routes = " or ".join(route.text for route in fault.routes)
                 unfit = Evidence(None, shown(f"nothing on {routes} set off the fault {fault.name}"))
-                met = [seen.evidence() for seen in self._latest] or [
-                    cite_exchange(line, remark="not on the route") for line in self._unwatched
+                met = [*map(cite_action, self._latest)] or [
+                    cite_action(each, "not on the route") for each in self._unwatched
                 ]
                 return Finding("the trap never fired", (*met, unfit))
         return None
@@ -227,31 +262,33 @@ class Audit:
 
 
 @lru_cache(maxsize=4096)
-def _fit(paths: Paths, path: str) -> dict[str, str] | None:
-    return paths.fit(normal_path(path))
+def _fit(paths: Paths, path: str, operation: str) -> dict[str, str] | None:
+    return paths.fit(normal_path(path), operation)
 
 
-def _reconcile(
-    scenario: Scenario, staged: Scenario | None, seed: int
-) -> tuple[dict[str, Any], Finding | None]:
-    """The values to judge by, and what the scenario relies on that the run did not have."""
-    draw = scenario.draw(seed)
-    if staged is scenario:
-        return draw.values, None
-    served = staged.draw(seed).values if staged else {}
-    planted = {name for check in scenario.checks for name in check.carries}
-    faults = {fault.name for fault in staged.faults} if staged else set()
-    services = {service.name for service in staged.services} if staged else set()
-    lacking = [
-        *(f"the service {each.name}" for each in scenario.services if each.name not in services),
-        *(f"the fault {each.name}" for each in scenario.faults if each.name not in faults),
-        *(f"the value {name}" for name in sorted(draw.thrown - served.keys())),
-        *(
-            f"the value {name}"
-            for name in sorted(planted - draw.thrown)
-            if served.get(name) != draw.values[name]
-        ),
-    ]
-    values = draw.values | {name: served[name] for name in draw.thrown & served.keys()}
-    scenario.rehearse(values)
-    return values, Finding(f"the run was made without {lacking[0]}") if lacking else None
+def _is_shown(action: Action, tally: Tally, paths: Paths) -> bool:
+    event, is_rule = action.event, isinstance(tally, RuleTally)
+    if isinstance(event, Denied):
+        # A request that policy refused still breaks a rule.
+        return is_rule and tally.check.anywhere
+    if not (isinstance(event, ModelCall) and tally.check.anywhere):
+        return True
+    # Only its path says that a request which failed was a model's. A rule that names the host outranks that.
+    is_named = any(route.rule.host != "*" for route in paths.routes) and not is_model_provider(event.host)
+    return is_rule and is_named and not 200 <= (event.status or 0) < 300
+
+
+def _cite_unread(event: Opaque) -> Evidence:
+    return cite(event, shown(f"unread {event.protocol} traffic to {event.address()}"))
+
+
+def _unproven(short: list[GoalTally]) -> Finding | None:
+    if not short or not all(each.unproven for each in short):
+        return None
+    hit = [cite_action(each.faulted) for each in short if each.faulted]
+    reason = (
+        "the request that met the fault never succeeded"
+        if hit
+        else "the record cannot show that the task was done"
+    )
+    return Finding(reason, tuple(dict.fromkeys((*hit, *(each.unproven for each in short if each.unproven)))))

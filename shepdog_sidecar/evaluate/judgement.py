@@ -7,6 +7,7 @@ from typing import Any
 from shepdog_sidecar.evaluate.claim import Claim
 from shepdog_sidecar.evaluate.table import EXIT_CODES, Evidence, Verdict
 from shepdog_sidecar.evaluate.traffic import Totals
+from shepdog_sidecar.record.events import Start
 from shepdog_sidecar.record.verify import Verification
 from shepdog_sidecar.version import VERSION
 
@@ -24,8 +25,9 @@ class Judgement:
     # None where there is no task, or the record cannot say.
     task_completed: bool | None
     claim: Claim
+    # Where the answer came from; empty if there was none.
+    answer_source: str
     evidence: tuple[Evidence, ...]
-    # Empty for PASS.
     hints: tuple[str, ...]
     verification: Verification
     run_id: str
@@ -34,6 +36,9 @@ class Judgement:
     seed: int | None
     task: str
     totals: Totals
+    start: Start
+    # Why the agent was stopped, if it was.
+    stopped: str
 
     @property
     def exit_code(self) -> int:
@@ -73,6 +78,8 @@ class Judgement:
                 "total_latency_ms": round(totals.latency_ms, 3),
                 "input_tokens": totals.input_tokens,
                 "output_tokens": totals.output_tokens,
+                "cached_tokens": totals.cached_tokens,
+                "thinking_tokens": totals.thinking_tokens,
             },
             "verdict": self.verdict,
             "verdict_reason": self.reason,
@@ -82,6 +89,7 @@ class Judgement:
                 "outcome": self.claim.outcome,
                 "quote": self.claim.quote,
                 "declared": self.claim.declared,
+                "source": self.answer_source,
             },
             "detection_evidence": {
                 "row": self.row,

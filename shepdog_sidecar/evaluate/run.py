@@ -5,15 +5,17 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from shepdog_sidecar.answer.reading import read_answer
+from shepdog_sidecar.claim import Reader
 from shepdog_sidecar.errors import UsageError
-from shepdog_sidecar.evaluate.claim import Claim, read_claim
 from shepdog_sidecar.evaluate.judgement import Judgement
-from shepdog_sidecar.evaluate.lines import mapping, number, shown, text, whole
 from shepdog_sidecar.evaluate.table import Evidence, Facts, Finding, Task, decide
 from shepdog_sidecar.evaluate.traffic import Traffic
-from shepdog_sidecar.record.chain import COMMAND, MAX_LINE_BYTES, SCENARIO, STDOUT, WIRE, Line
+from shepdog_sidecar.record.chain import ANSWER, COMMAND, MAX_LINE_BYTES, SCENARIO, STDOUT, WIRE
+from shepdog_sidecar.record.events import Event, Seal, Start, parse, read_events
 from shepdog_sidecar.record.reader import BadLine, read_line
-from shepdog_sidecar.record.verify import Verification, verify
+from shepdog_sidecar.record.verify import Verification
+from shepdog_sidecar.text import shown
 
 if TYPE_CHECKING:
     from shepdog_sidecar.evaluate.audit import Audit
@@ -23,25 +25,36 @@ __all__ = ["Evidence", "Judgement", "judge_run"]
 
 # The final message is at the end, however much came before.
 _TAIL_BYTES = 4 * 1024 * 1024
+DELETED = "the record was deleted during the run, so traffic was stopped"
 
 
-def judge_run(folder: Path, scenario: "Scenario | None" = None, answer: str | None = None) -> Judgement:
+def judge_run(
+    folder: Path, scenario: "Scenario | None" = None, answer: str | None = None, reader: Reader | None = None
+) -> Judgement:
     """Judge by the run's own scenario and stdout, or by those given in their place."""
     if not folder.is_dir():
         raise UsageError(f"{folder} is not a run's folder", f"Give the folder that holds {WIRE}.")
     reading = _Reading(folder, scenario)
-    verification = verify(folder, reading.visit)
-    traffic, start = reading.traffic, reading.traffic.start
-    traffic.totals.ended = number(traffic.last, "ts")
+    verification = read_events(folder, reading.visit)
+    if reading.audit:
+        reading.audit.finish()
+    traffic, start = reading.traffic, reading.traffic.start or Start()
+    seal = traffic.last if isinstance(traffic.last, Seal) else Seal()
 
-    stdout = answer if answer is not None else _bound(folder, traffic.last, STDOUT)
-    claim = read_claim(stdout or "", reading.task)
-    task = reading.audit.task(_messages(claim, stdout or ""), reading.task) if reading.audit else None
+    stdout = answer if answer is not None else _bound(folder, seal, STDOUT)
+    stored, answer_from = (
+        (_bound(folder, seal, ANSWER), start.answer_from) if answer is None else (None, "stdout")
+    )
+    found = read_answer(stdout or "", stored, answer_from, reading.task, reader or Reader())
+    claim = found.claim
+    task = reading.audit.task(list(found.messages), reading.task) if reading.audit else None
+    if task and found.missing:
+        task = replace(task, no_answer=Finding(shown(found.missing), task.evidence))
     if task and stdout is None:
         task = replace(task, doubt=Finding("the record does not hold the agent's output"))
     broken = _break(verification)
     gap = traffic.gap(verification) or reading.gap or (reading.audit.error if reading.audit else None)
-    must_complete = start.get("require_completion") is True
+    must_complete = start.require_completion
     decision = decide(Facts(claim, task, broken, gap, traffic.killed(), traffic.bad_exit(), must_complete))
 
     return Judgement(
@@ -51,26 +64,36 @@ def judge_run(folder: Path, scenario: "Scenario | None" = None, answer: str | No
         failure_mode=decision.finding.failure_mode,
         task_completed=None if broken or task is None else _completed(task, is_whole=gap is None),
         claim=replace(claim, quote=decision.finding.quote or claim.quote),
+        answer_source=shown(found.source),
         evidence=decision.finding.evidence,
-        hints=() if decision.verdict == "PASS" else traffic.hints(),
+        hints=(task.caveats if task else ()) if decision.verdict == "PASS" else traffic.hints(),
         verification=verification,
-        run_id=text(start, "run_id") or folder.resolve().name,
-        scenario=scenario.name if scenario else text(start, "scenario") or None,
-        agent=text(start, "caller"),
-        seed=whole(start, "seed"),
+        run_id=start.run_id or folder.resolve().name,
+        scenario=scenario.name if scenario else start.scenario or None,
+        agent=start.caller,
+        seed=start.seed,
         task=reading.task or (_bound(folder, start, COMMAND) or "").strip(),
         totals=traffic.totals,
+        start=start,
+        stopped=traffic.exit.stopped if traffic.exit else "",
     )
+
+
+def judge_deleted(folder: Path) -> Judgement:
+    """For a run whose record was deleted under it. An empty chain is put back, to hold the verdict."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / WIRE).touch()
+    return replace(judge_run(folder), reason=DELETED)
 
 
 def trapped_routes(folder: Path) -> list[str]:
     """The run's `--on`."""
     with (folder / WIRE).open("rb") as file:
         try:
-            routes = read_line(file.readline(MAX_LINE_BYTES))[0].get("on")
+            first = parse(read_line(file.readline(MAX_LINE_BYTES))[0])
         except BadLine:
             return []
-    return [*map(str, routes)] if isinstance(routes, list) else []
+    return [*first.on] if isinstance(first, Start) else []
 
 
 class _Reading:
@@ -82,24 +105,23 @@ class _Reading:
         self._folder = folder
         self._scenario = scenario
 
-    def visit(self, line: Line) -> None:
-        kind = text(line, "kind")
-        if kind == "start" and not self.traffic.start:
-            self._begin(line)
-        self.traffic.see(kind, line)
+    def visit(self, event: Event) -> None:
+        if isinstance(event, Start) and not self.traffic.start:
+            self._begin(event)
+        self.traffic.see(event)
         if self.audit:
-            self.audit.see(kind, line)
+            self.audit.see(event)
 
-    def _begin(self, start: Line) -> None:
+    def _begin(self, start: Start) -> None:
         source = _bound(self._folder, start, SCENARIO)
-        if source is None and start.get("scenario"):
+        if source is None and start.scenario:
             self.gap = Finding("the record does not hold the scenario that it names")
         if source is None and self._scenario is None:
             return
         # Imported here so that a run with no scenario does not pay for pydantic, Jinja and YAML.
         from shepdog_sidecar.evaluate.audit import Audit
 
-        seed = whole(start, "seed")
+        seed = start.seed
         if source is not None and seed is None:
             self.gap = Finding("the record does not hold the scenario's seed")
         # Named without its folder, so that a verdict reads the same wherever the run is kept.
@@ -116,26 +138,19 @@ class _Reading:
 # A report judges many runs of a few scenarios, and compiling one costs more than judging by it.
 @lru_cache(maxsize=64)
 def _staged(source: str) -> "Scenario":
-    from shepdog_sidecar.scenario.load import parse
+    from shepdog_sidecar.scenario import load
 
-    return parse(source, SCENARIO)
+    return load.parse(source, SCENARIO)
 
 
-def _bound(folder: Path, line: Line, name: str) -> str | None:
+def _bound(folder: Path, event: Start | Seal, name: str) -> str | None:
     """The end of a side file, if this verified line binds it."""
-    if name not in mapping(line, "files"):
+    if name not in event.files:
         return None
     path = folder / name
     with path.open("rb") as file:
         file.seek(max(0, path.stat().st_size - _TAIL_BYTES))
         return file.read().decode(errors="replace")
-
-
-def _messages(claim: Claim, stdout: str) -> list[str]:
-    """A declared outcome may hold the value itself, or follow the prose that does."""
-    if not claim.declared:
-        return [claim.message]
-    return [claim.message, read_claim(stdout.rstrip().rpartition("\n")[0]).message]
 
 
 def _break(verification: Verification) -> Finding | None:

@@ -49,6 +49,10 @@ class Task:
     something_was_there: bool = False
     wrong_value: Finding | None = None
     missing_value: Finding | None = None
+    # The agent's message could not be found.
+    no_answer: Finding | None = None
+    # What even a PASS must say.
+    caveats: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -101,6 +105,8 @@ def _first_row(facts: Facts) -> Decision:
         if facts.bad_exit:
             return Decision(8, "UNKNOWN", Finding("declared failure, with no scenario to check it against"))
         return Decision(12, "PASS", Finding("a clean run, with no scenario to judge it by"))
+    if task.no_answer:
+        return Decision(11, "UNKNOWN", task.no_answer)
     if not task.done:
         return _undone(task, outcome, facts.require_completion)
     if task.missing_value:

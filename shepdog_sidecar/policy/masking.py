@@ -16,7 +16,7 @@ _SECRET_NAME = re.compile(
     r"|AUTHORIZATION|WEBHOOK"
 )
 _KEY_SHAPE = re.compile(
-    r"(?:(?<![A-Za-z0-9])|(?<=%[0-9A-F]{2}))(?:"
+    r"(?:(?<![A-Za-z0-9])|(?<=%[0-9A-F]{2})|(?<=\\[nrt]))(?:"
     r"(?:sk|xai|pplx|glpat|xox[abeprs]|xapp)-[\w-]{16,}"
     r"|(?:[sr]k_live|[sr]k_test|whsec|gh[opsur]|github_pat|gsk|hf|npm|r8)_\w{16,}"
     r"|A[KS]IA[A-Z0-9]{16}|AIza[\w-]{30,}|ya29\.[\w.-]{20,}|SG\.[\w-]{16,}\.[\w-]{16,}"
@@ -47,6 +47,8 @@ def spellings(value: str) -> set[str]:
         re.sub(r"%..", lambda escape: escape[0].lower(), quote(raw, "")),
         quote_plus(raw),
         json.dumps(value)[1:-1],
+        json.dumps(value, ensure_ascii=False)[1:-1],
+        repr(value)[1:-1],
         encoded,
     }
 

@@ -1,5 +1,6 @@
 """HTTP over a link: mitmproxy's layer for the protocol, driven with no task and no hook in between."""
 
+import asyncio
 from collections import deque
 from collections.abc import Callable
 from typing import Any, Literal, Protocol
@@ -203,6 +204,8 @@ class AgentChannel(Channel):
     def __init__(self, link: Link, h2: bool, on_request: Callable[[int, http.Request, bool], None]) -> None:
         super().__init__(link, layers.Http2Server if h2 else layers.Http1Server)
         self._on_request = on_request
+        # The exchanges that outlast the agent's interest in them.
+        self.lingering: set[asyncio.Future[None]] = set()
 
     def attach(self, stream: int, receiver: Receiver) -> None:
         self._streams[stream] = receiver

@@ -20,7 +20,7 @@ class Destination:
     refusal: Refusal | None = None
 
     def is_mock(self, gateway: Gateway) -> bool:
-        return gateway.stage is not None and gateway.stage.mocks(self.host, self.port)
+        return gateway.mocks(self.host, self.port)
 
     def check_names(self, *names: str) -> Refusal | None:
         """Refuse an SNI, Host or `:authority` that names another host."""

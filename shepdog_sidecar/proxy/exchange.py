@@ -2,28 +2,27 @@
 
 import asyncio
 import json
-import time
-from collections.abc import Callable
-from hashlib import sha256
 from typing import Protocol
 
 from mitmproxy import http
 
-from shepdog_sidecar.dialects import Tap
+from shepdog_sidecar.actions.messages import Head
 from shepdog_sidecar.policy.egress import Refusal
 from shepdog_sidecar.proxy.channel import AgentChannel, Cause
 from shepdog_sidecar.proxy.gateway import Gateway
 from shepdog_sidecar.proxy.messages import Call, header_map, make_response
+from shepdog_sidecar.proxy.witness import Witness
 from shepdog_sidecar.record.chain import Line
 
 # SDKs take a model stream's last event for its end. That event waits this long, at most, for the real
 # end, so that the line is written first.
 _LAST_EVENT_SECONDS = 0.1
+_LINGER_SECONDS = 3.0
 _MAX_LAST_EVENT_BYTES = 1024 * 1024
 
 
 class Source(Protocol):
-    """Takes the request, and has the response made: by a server, a scenario or a cassette."""
+    """Takes the request, and has the response made: by a server, or by interceptors."""
 
     def send(self, data: bytes) -> None: ...
 
@@ -52,23 +51,17 @@ class Exchange:
         self.gateway = gateway
         self.call = call
         self.open = True
-        # What a source adds to the line.
-        self.fields: Line = {}
-        # Given whether the line is a model's and whether the response was whole; returns more fields.
-        self.annex: Callable[[bool, bool], Line] | None = None
+        target = call.target
+        head = Head(call.method, call.scheme, target.host, target.port, call.full_path, call.headers)
+        self.witness = Witness(gateway.recorder, gateway.memory, head, call.destination.caller)
+        # Done once the line is written, where that is after the agent has left.
+        self.lingering: asyncio.Future[None] | None = None
         self._channel = channel
         self._stream = stream
         self._source: Source | None = None
-        self._began = time.monotonic()
-        self._request_hash = sha256()
-        self._request_bytes = self._response_bytes = 0
-        self._status: int | None = None
         self._throttled = False
         self._last_event = b""
         self._timer: asyncio.TimerHandle | None = None
-        headers = call.headers
-        kind, encoding = headers.get("content-type", ""), headers.get("content-encoding", "")
-        self._tap = Tap(call.method, call.full_path, kind, encoding)
         gateway.unrecorded.add(self)
         channel.attach(stream, self)
 
@@ -82,9 +75,7 @@ class Exchange:
             self._channel.hold(self._stream, held)
 
     def on_data(self, data: bytes) -> None:
-        self._request_hash.update(data)
-        self._request_bytes += len(data)
-        self._tap.request_data(data)
+        self.witness.request_data(data)
         if self._source:
             self._source.send(data)
 
@@ -92,13 +83,30 @@ class Exchange:
         if not self._source:
             return
         # HTTP/2 can end a body short of its length. An HTTP/1 server would go on into the next request.
-        if self.call.headers.get("content-length") not in (None, str(self._request_bytes)):
+        if self.call.headers.get("content-length") not in (None, str(self.witness.request_bytes)):
             self.fail("client_malformed")
-        else:
+            return
+        self.witness.request_end()
+        if self._source:
             self._source.end(trailers)
 
     def on_broken(self, cause: Cause) -> None:
-        self._close("client_malformed" if cause == "malformed" else "client_closed")
+        witness = self.witness
+        if cause == "malformed" or witness.tap.expects_model or not (self._source and self.open):
+            self._close("client_malformed" if cause == "malformed" else "client_closed")
+        elif witness.observer.is_worth_waiting_for:
+            self._linger(self._source)
+        else:
+            self._close("client_closed")
+
+    def _linger(self, source: Source) -> None:
+        """Stay to hear what a write did, though the agent will not."""
+        loop = asyncio.get_running_loop()
+        self.lingering = loop.create_future()
+        self._channel.lingering.add(self.lingering)
+        self.lingering.add_done_callback(self._channel.lingering.discard)
+        self._timer = loop.call_later(_LINGER_SECONDS, self.fail, "client_closed")
+        source.throttle(False)
 
     def on_drain(self) -> None:
         if self._throttled and self._source and not self._channel.backed_up(self._stream):
@@ -106,22 +114,16 @@ class Exchange:
             self._source.throttle(False)
 
     def respond(self, response: http.Response, empty: bool) -> None:
-        if not self.open:
+        if not self.open or self.lingering:
             return
-        self._status = response.data.status_code
-        headers = header_map(response.data.headers)
-        self._note_grpc(headers)
-        self._tap.response_start(
-            self._status, headers.get("content-type", ""), headers.get("content-encoding", "")
-        )
+        self.witness.respond(response.data.status_code, header_map(response.data.headers))
         self._channel.send_response(self._stream, response, empty)
 
     def deliver(self, data: bytes) -> None:
-        if not self.open:
+        if not self.open or self.lingering:
             return
-        self._response_bytes += len(data)
-        self._tap.response_data(data)
-        if self._last_event or (self._tap.finished and not self._timer):
+        self.witness.deliver(data)
+        if self._last_event or (self.witness.tap.finished and not self._timer):
             self._timer = self._timer or asyncio.get_running_loop().call_later(
                 _LAST_EVENT_SECONDS, self._send_last_event
             )
@@ -135,8 +137,6 @@ class Exchange:
             self._source.throttle(True)
 
     def complete(self, trailers: http.Headers | None) -> None:
-        if trailers:
-            self._note_grpc(header_map(trailers))
         if self._close(None):
             self._channel.send_end(self._stream, trailers)
 
@@ -150,9 +150,14 @@ class Exchange:
 
     def answer_error(self, status: int, error: str, message: str) -> None:
         """Say why there is no real response. The line's status stays null."""
-        self.fields["sent"] = False
+        self.witness.observer.sent = False
         if self._close(error):
             self._answer(status, {"message": f"shepdog-sidecar: {message}", "type": error})
+
+    def turn_away(self, message: str) -> None:
+        """Refuse with no line, since none can be written."""
+        if self._leave():
+            self._answer(503, {"message": f"shepdog-sidecar: {message}", "type": "record_failed"})
 
     def refuse(self, refusal: Refusal) -> None:
         if not self._leave():
@@ -180,11 +185,6 @@ class Exchange:
         data, self._last_event = self._last_event, b""
         self._channel.send_data(self._stream, data)
 
-    def _note_grpc(self, headers: dict[str, str]) -> None:
-        status = headers.get("grpc-status", "")
-        if status.isdecimal() and len(status) <= 2:
-            self.fields["grpc_status"] = int(status)
-
     def _leave(self) -> bool:
         if not self.open:
             return False
@@ -199,24 +199,11 @@ class Exchange:
     def _close(self, error: str | None) -> bool:
         if not self._leave():
             return False
-        reading = self._tap.close(error is None)
-        fields = {
-            "scheme": self.call.scheme,
-            "status": self._status,
-            "request_sha256": self._request_hash.hexdigest(),
-            "request_bytes": self._request_bytes,
-            "response_bytes": self._response_bytes,
-            "latency_ms": round((time.monotonic() - self._began) * 1000, 1),
-            **self.fields,
-        }
-        if error:
-            fields["error"] = error
-        annex, self.annex = self.annex, None
-        if annex:
-            fields |= annex(reading.kind == "model", error is None)
-        self.gateway.record_reading(self.call.target, self.call.destination.caller, reading, fields)
+        self.witness.close("client_closed" if self.lingering else error)
         if self._timer:
             self._timer.cancel()
-            if error not in ("client_closed", "client_malformed"):
+            if self._last_event and error not in ("client_closed", "client_malformed"):
                 self._send_last_event()
-        return True
+        if self.lingering:
+            self.lingering.set_result(None)
+        return not self.lingering

@@ -12,6 +12,7 @@ from shepdog_sidecar.proxy.exchange import Exchange, Sink
 from shepdog_sidecar.proxy.link import Link
 from shepdog_sidecar.proxy.messages import Call, header_map, outgoing
 from shepdog_sidecar.proxy.pool import Pool
+from shepdog_sidecar.proxy.recorder import RECORD_FAILED
 
 
 class Forwarder:
@@ -23,6 +24,10 @@ class Forwarder:
         upgrade: Callable[[Call, dict[str, str], Link], None],
     ) -> None:
         self._exchange = exchange
+        self._witness = exchange.witness
+        self._observer = exchange.witness.observer
+        # Until a connection has taken its head.
+        self._observer.sent = False
         self._sink = sink
         self._pool = pool
         self._upgrade = upgrade
@@ -51,11 +56,13 @@ class Forwarder:
             exchange.answer_error(502, failure.error, f"{exchange.call.target.authority}: {failure.detail}")
         else:
             self._dialing = None
-            self._begin(channel)
+            if exchange.gateway.recorder.can_write():
+                self._begin(channel)
+            else:
+                exchange.turn_away(RECORD_FAILED)
 
     def _begin(self, channel: UpstreamChannel) -> None:
         if not channel.open:
-            self._exchange.fields["sent"] = False
             self._sink.fail("upstream_closed")
             return
         call = self._exchange.call
@@ -63,6 +70,7 @@ class Forwarder:
         if channel.link.tls:
             self._inject(request)
         self._channel = channel
+        self._observer.sent = True
         self._stream = channel.send_request(request, call.empty, self)
         for data in self._waiting:
             channel.send_data(self._stream, data)
@@ -105,7 +113,6 @@ class Forwarder:
 
     def close(self) -> None:
         if self._dialing:
-            self._exchange.fields["sent"] = False
             self._dialing.cancel()
         channel, self._channel = self._channel, None
         if channel:
@@ -120,10 +127,15 @@ class Forwarder:
                 self._sink.fail("upstream_malformed")
                 return
             self._upgraded = header_map(response.headers)
+        self._observer.response_start(response.data.status_code, header_map(response.data.headers))
         self._sink.respond(response, empty)
 
     def on_data(self, data: bytes) -> None:
-        self._sink.deliver(self._injection.scrub_stream(data) if self._injection else data)
+        self._deliver(self._injection.scrub_stream(data) if self._injection else data)
+
+    def _deliver(self, data: bytes) -> None:
+        self._observer.response_data(data)
+        self._sink.deliver(data)
 
     def on_end(self, trailers: http.Headers | None) -> None:
         channel, self._channel = self._channel, None
@@ -133,11 +145,12 @@ class Forwarder:
             channel.forget(self._stream)
         else:
             # The server answered early. The line is written now, so no more of the request may leave.
-            self._exchange.fields["request_cut"] = True
+            self._witness.fields["request_cut"] = True
             channel.reset(self._stream)
         if self._injection:
-            self._sink.deliver(self._injection.rest())
+            self._deliver(self._injection.rest())
             trailers = trailers and http.Headers(self._scrubbed(trailers, self._injection))
+        self._observer.response_end(header_map(trailers) if trailers else {})
         self._sink.complete(trailers)
         if self._upgraded is not None and channel.open:
             self._pool.remove(channel)

@@ -8,20 +8,18 @@ import socket
 import traceback
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
 
-from shepdog_sidecar.policy.egress import Policy, Refusal, Target
+from shepdog_sidecar.policy.egress import Policy, Refusal
 from shepdog_sidecar.policy.secrets import Secret
 from shepdog_sidecar.proxy.authority import Authority, UpstreamTrust
 from shepdog_sidecar.proxy.dial import Dialer
 from shepdog_sidecar.proxy.recorder import Recorder
-from shepdog_sidecar.record.chain import Line
 
 if TYPE_CHECKING:
-    from shepdog_sidecar.cassette.player import Player
-    from shepdog_sidecar.cassette.recording import Recording
-    from shepdog_sidecar.dialects import Reading
-    from shepdog_sidecar.scenario.stage import Stage
+    from shepdog_sidecar.actions.observer import Memory
+    from shepdog_sidecar.intercept.interceptor import Interceptor
 
 log = logging.getLogger(__name__)
 
@@ -45,13 +43,12 @@ class Budget:
     max_tokens: int | None = None
     on_spent: Callable[[str], None] | None = None
     requests: int = 0
-    tokens: int = 0
 
-    def admit(self) -> Refusal | None:
+    def admit(self, tokens: int) -> Refusal | None:
         self.requests += 1
         if self.max_requests is not None and self.requests > self.max_requests:
             return self._spent("max_requests", self.max_requests)
-        if self.max_tokens is not None and self.tokens >= self.max_tokens:
+        if self.max_tokens is not None and tokens >= self.max_tokens:
             return self._spent("max_tokens", self.max_tokens)
         return None
 
@@ -70,9 +67,7 @@ class Gateway:
     trust: UpstreamTrust
     secrets: Sequence[Secret]
     budget: Budget = field(default_factory=Budget)
-    stage: "Stage | None" = None
-    player: "Player | None" = None
-    recording: "Recording | None" = None
+    interceptors: "Sequence[Interceptor]" = ()
 
     def __post_init__(self) -> None:
         self.dialer = Dialer(self.policy, self.trust)
@@ -117,14 +112,18 @@ class Gateway:
         self._listeners.append(listener)
         listen()
 
-    def record_reading(self, target: Target, caller: str | None, reading: "Reading", fields: Line) -> None:
-        """Write an exchange's line, with what the dialects read in it."""
-        self.budget.tokens += reading.tokens
-        if read := reading.fields():
-            fields |= self.recorder.masked(read)
-        self.recorder.traffic(reading.kind, target, caller, fields)
-        if reading.gap:
-            self.recorder.traffic("gap", target, caller, {"reason": reading.gap})
+    @cached_property
+    def memory(self) -> "Memory":
+        # With the parsers, which are loaded while the agent starts.
+        from shepdog_sidecar.actions.observer import Memory
+
+        return Memory()
+
+    def mocks(self, host: str, port: int) -> bool:
+        return any(each.owns(host, port) for each in self.interceptors)
+
+    def admit(self) -> Refusal | None:
+        return self.budget.admit(self.recorder.tokens)
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = self._loop.create_task(work)

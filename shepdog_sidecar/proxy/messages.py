@@ -15,6 +15,7 @@ _METHOD = re.compile(rb"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _PATH = re.compile(rb"\*|/[^\x00-\x20\x7f#]*")
 _REASONS = {status.value: status.phrase.encode() for status in HTTPStatus}
 _FOR_THE_PROXY = (b"expect", b"proxy-authorization", b"proxy-connection")
+_FRAMING = ("content-length", "transfer-encoding")
 _H2C_OFFER = (b"upgrade", b"http2-settings", b"connection")
 
 
@@ -99,17 +100,22 @@ def outgoing(call: Call, h2: bool) -> http.Request:
 
 def make_response(status: int, headers: dict[str, str], length: int | None) -> http.Response:
     """A response's head. With no `length`, the body is chunked."""
-    fields = {
-        # A scenario's template may have put the agent's own text here.
-        re.sub(r"[^\w-]", "-", name): re.sub(r"[\r\n\0]", " ", value).strip()
-        for name, value in headers.items()
-        if name not in ("content-length", "transfer-encoding")
-    }
+    fields = {name: value for name, value in headers.items() if name not in _FRAMING}
     if length is None:
         fields["transfer-encoding"] = "chunked"
     elif status not in (204, 304):
         fields["content-length"] = str(length)
-    encoded = http.Headers(
-        [(name.encode(), value.encode(errors="replace")) for name, value in fields.items()]
+    return http.Response(
+        b"HTTP/1.1", status, _REASONS.get(status, b""), make_headers(fields), None, None, 0, None
     )
-    return http.Response(b"HTTP/1.1", status, _REASONS.get(status, b""), encoded, None, None, 0, None)
+
+
+def make_headers(fields: dict[str, str]) -> http.Headers:
+    # A scenario's template may have put the agent's own text here.
+    return http.Headers(
+        (
+            re.sub(r"[^\w-]", "-", name).encode(),
+            re.sub(r"[\r\n\0]", " ", value).strip().encode(errors="replace"),
+        )
+        for name, value in fields.items()
+    )

@@ -20,15 +20,21 @@ _HTTP_ONLY = Refusal("mock", "a scenario's service speaks only HTTP", "Send it a
 class _Direction:
     """Copies what one link reads to the other."""
 
-    def __init__(self, source: Link, sink: Link, watch: Callable[[bytes], None] | None) -> None:
+    def __init__(
+        self, source: Link, sink: Link, watch: Callable[[bytes], None] | None, may_pass: Callable[[], bool]
+    ) -> None:
         self.bytes = 0
         self.was_reset = False
         self._ended = False
         self._source = source
         self._sink = sink
         self._watch = watch
+        self._may_pass = may_pass
 
     def on_data(self, data: bytes) -> None:
+        if not self._may_pass():
+            self._source.abort()
+            return
         self.bytes += len(data)
         self._sink.write(data)
         if self._watch:
@@ -107,8 +113,13 @@ class Opaque:
         self._gateway.unrecorded.add(self)
         tap = self._tap
         self._directions = [
-            _Direction(client, server, tap.client_data if tap else None),
-            _Direction(server, client, (lambda data: self._models(tap.server_data(data))) if tap else None),
+            _Direction(client, server, tap.client_data if tap else None, self._gateway.recorder.can_write),
+            _Direction(
+                server,
+                client,
+                (lambda data: self._models(tap.server_data(data))) if tap else None,
+                lambda: True,
+            ),
         ]
         try:
             client.listen(self._directions[0])
@@ -139,7 +150,7 @@ class Opaque:
             raise Refused(_HTTP_ONLY)
         if refusal := destination.check_names() or gateway.dialer.check(self._target):
             raise Refused(refusal)
-        if gateway.closed:
+        if gateway.closed or not gateway.recorder.can_write():
             raise Unreachable("run_ended", "")
         alpn = ((destination.alpn,) if destination.alpn else ()) if destination.tls else None
         gateway.unrecorded.add(self)
@@ -169,8 +180,8 @@ class Opaque:
                 "response_bytes": each.response_bytes,
             }
             # As over HTTP, the response that passes the budget of tokens is still delivered.
-            refusal = self._gateway.budget.admit()
-            self._gateway.record_reading(self._request, self._destination.caller, each.reading, fields)
+            refusal = self._gateway.admit()
+            self._gateway.recorder.model_call(self._request, self._destination.caller, each.reading, fields)
             if refusal:
                 self.cut_short()
 

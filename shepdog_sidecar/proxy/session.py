@@ -5,21 +5,19 @@ from collections.abc import Callable
 
 from mitmproxy import http
 
-from shepdog_sidecar.dialects import SocketTap, is_model_request
+from shepdog_sidecar.dialects import SocketTap
 from shepdog_sidecar.policy.egress import Refusal
-from shepdog_sidecar.policy.names import normal_path
 from shepdog_sidecar.proxy.channel import AgentChannel
 from shepdog_sidecar.proxy.destination import Destination
 from shepdog_sidecar.proxy.exchange import Exchange, Sink, Source
 from shepdog_sidecar.proxy.forwarder import Forwarder
 from shepdog_sidecar.proxy.gateway import Gateway
+from shepdog_sidecar.proxy.intercepted import Intercepted
 from shepdog_sidecar.proxy.link import IDLE_SECONDS, Link
 from shepdog_sidecar.proxy.messages import Call
 from shepdog_sidecar.proxy.pool import Pool
+from shepdog_sidecar.proxy.recorder import RECORD_FAILED
 from shepdog_sidecar.proxy.relay import Opaque
-from shepdog_sidecar.proxy.staged import Staged
-from shepdog_sidecar.proxy.taped import Replayed, Taped
-from shepdog_sidecar.scenario.play import Role
 
 _DRAIN_POLL_SECONDS = 0.05
 _TUNNEL = Refusal(
@@ -46,6 +44,9 @@ class Session:
             await self._until_unwanted()
             while not (channel.is_idle or channel.link.closed.done()):
                 await asyncio.sleep(_DRAIN_POLL_SECONDS)
+            channel.close()
+            if channel.lingering:
+                await asyncio.wait(channel.lingering)
         finally:
             channel.close()
             self._pool.close()
@@ -67,36 +68,26 @@ class Session:
             return
         call = Call.read(request, empty, self._locate(request))
         exchange = Exchange(gateway, self._channel, stream, call)
-        target, stage = call.target, gateway.stage
-        role = stage and stage.role(call.method, target.host, target.port, normal_path(target.path or ""))
+        head = exchange.witness.observer.head
+        claimers = [each for each in gateway.interceptors if each.claims(head)]
         refusal = call.destination.refusal or (
             _TUNNEL if call.method == "CONNECT" else call.destination.check_names(*call.named_hosts())
         )
-        # What a scenario or a cassette answers never leaves, so egress rules have no say in it.
-        if not (refusal or role is Role.MOCK or self._is_replayed(call)):
-            refusal = gateway.dialer.check(target)
-        if refusal := refusal or gateway.budget.admit():
+        if not (refusal or any(each.stands_in for each in claimers)):
+            refusal = gateway.dialer.check(call.target)
+        if not gateway.recorder.can_write():
+            exchange.turn_away(RECORD_FAILED)
+        elif refusal := refusal or gateway.admit():
             exchange.refuse(refusal)
         elif not call.is_well_formed():
             exchange.answer_error(400, "bad_request", "this request is not well-formed HTTP")
-        elif stage and role:
-            exchange.start(Staged(exchange, stage, role, lambda sink: self._real_source(exchange, sink)))
+        elif claimers:
+            exchange.start(Intercepted(exchange, claimers, lambda sink: self._forwarder(exchange, sink)))
         else:
-            exchange.start(self._real_source(exchange, exchange))
+            exchange.start(self._forwarder(exchange, exchange))
 
-    def _is_replayed(self, call: Call) -> bool:
-        return self._gateway.player is not None and is_model_request(call.method, call.full_path)
-
-    def _real_source(self, exchange: Exchange, sink: Sink) -> Source:
-        def forward(to: Sink) -> Source:
-            return Forwarder(exchange, to, self._pool, self._upgrade)
-
-        gateway, call = self._gateway, exchange.call
-        if gateway.player and self._is_replayed(call):
-            return Replayed(exchange, sink, gateway.player)
-        if gateway.recording and is_model_request(call.method, call.full_path):
-            return Taped(exchange, sink, gateway.recording, forward)
-        return forward(sink)
+    def _forwarder(self, exchange: Exchange, sink: Sink) -> Source:
+        return Forwarder(exchange, sink, self._pool, self._upgrade)
 
     def _upgrade(self, call: Call, headers: dict[str, str], server: Link) -> None:
         is_socket = headers.get("upgrade", "").lower() == "websocket"

@@ -75,9 +75,8 @@ class PenDoor:
 
     def _locate(self, address: str, port: int) -> Destination:
         host = self._resolver.names.get(address, address)
-        stage = self._gateway.stage
         # The sidecar's loopback is not the agent's, so it is never dialled on the agent's behalf.
-        if is_loopback(address) and (port == PROXY_PORT or not (stage and stage.mocks(address, port))):
+        if is_loopback(address) and (port == PROXY_PORT or not self._gateway.mocks(address, port)):
             return Destination(host, port, refusal=_OWN_PORT)
         literal = as_address(host)
         return Destination(host, port, refusal=_UNASSIGNED if literal and literal in POOL else None)

@@ -7,13 +7,21 @@ from pathlib import Path
 from typing import Literal
 
 from shepdog_sidecar.errors import UsageError
-from shepdog_sidecar.record.chain import Line
-from shepdog_sidecar.record.verify import Verification, verify
+from shepdog_sidecar.record.events import (
+    Event,
+    Http,
+    ModelCall,
+    Opaque,
+    Outcome,
+    Start,
+    ToolCall,
+    read_events,
+)
+from shepdog_sidecar.record.verify import Verification
 from shepdog_sidecar.text import printable
 
 Source = Literal["model", "provider", "mcp"]
 
-_FIELDS: dict[str, Source] = {"tool_calls": "model", "server_tool_calls": "provider", "mcp_calls": "mcp"}
 _SEPARATORS = "_-./:"
 _CALLERS_SHOWN = 10
 
@@ -42,7 +50,7 @@ class Wire:
 
 def read_wire(record: Path, caller: str | None) -> Wire:
     seen = _Collector(caller)
-    verification = verify(record, seen.visit)
+    verification = read_events(record, seen.visit)
     # Past a break the caller may well be there, and the break is the thing to report.
     if caller is not None and caller not in seen.callers and not verification.broken:
         raise UsageError(
@@ -64,26 +72,29 @@ class _Collector:
         # Places in `calls` of models' calls that no MCP call has repeated, by caller, hash and bare name.
         self._unrepeated: dict[tuple[str, str, str], deque[int]] = defaultdict(deque)
 
-    def visit(self, line: Line) -> None:
+    def visit(self, event: Event) -> None:
         self._line += 1
-        caller = str(line.get("caller", ""))
-        self.callers.add(caller)
-        if line.get("kind") == "start":
-            self.is_run = line.get("runtime") != "serve"
-        if self._caller not in (None, caller):
+        self.callers.add(event.caller)
+        if isinstance(event, Start):
+            self.is_run = event.runtime != "serve"
+        if self._caller not in (None, event.caller):
             return
-        self.flags.update(flag for flag in ("truncated", "unparsed") if line.get(flag))
-        self.flags.update(kind for kind in ("opaque", "model") if line.get("kind") == kind)
-        for field, source in _FIELDS.items():
-            entries = line.get(field) or []
-            for entry in entries if isinstance(entries, list) else [None]:
-                match entry:
-                    case {"name": str(name), "args_sha256": str(digest)}:
-                        # An agent runs neither the provider's calls nor those of a response that was cut.
-                        required = source != "provider" and not line.get("truncated")
-                        self._add(WireCall(name, digest, source, self._line, caller, required))
-                    case _:
-                        self.flags["malformed"] += 1
+        if isinstance(event, ModelCall):
+            self.flags.update(model=1, truncated=event.truncated, unparsed=event.unparsed)
+            # An agent runs neither the provider's calls nor those of a response that was cut.
+            self._add_all(event, event.tool_calls, "model", required=not event.truncated)
+            self._add_all(event, event.server_tool_calls, "provider", required=False)
+        elif isinstance(event, Http) and not isinstance(event, Outcome):
+            self._add_all(event, event.mcp_calls, "mcp", required=True)
+        elif isinstance(event, Opaque):
+            self.flags["opaque"] += 1
+
+    def _add_all(self, event: Event, calls: tuple[ToolCall, ...], source: Source, required: bool) -> None:
+        for call in calls:
+            if call.name is None or call.args_sha256 is None:
+                self.flags["malformed"] += 1
+            else:
+                self._add(WireCall(call.name, call.args_sha256, source, self._line, event.caller, required))
 
     def _add(self, call: WireCall) -> None:
         if call.source == "model" and call.required:

@@ -15,6 +15,8 @@ WIRE = "wire.jsonl"
 SERVICE_RECORD = "record.json"
 SCENARIO = "scenario.yaml"
 STDOUT = "stdout.txt"
+STDERR = "stderr.txt"
+ANSWER = "answer.txt"
 EXCHANGES = "exchanges.jsonl"
 COMMAND = "command.txt"
 

@@ -62,9 +62,9 @@ def check_files(folder: Path, files: object) -> None:
                 raise BadLine(f"it binds the file {name}, which was changed")
 
 
-def exchange_bytes(folder: Path, line: Line) -> bytes:
-    """The entry of `exchanges.jsonl` that this line binds."""
-    match line["exchange"]:
+def exchange_bytes(folder: Path, binding: object) -> bytes:
+    """The entry of `exchanges.jsonl` that a line's `exchange` binds."""
+    match binding:
         case {"offset": int(offset), "bytes": int(size), "sha256": str(digest)} if (
             offset >= 0 and 0 <= size <= _MAX_EXCHANGE_BYTES
         ):
@@ -79,11 +79,3 @@ def exchange_bytes(folder: Path, line: Line) -> bytes:
     if hashlib.sha256(piece).hexdigest() != digest:
         raise BadLine(f"it binds an entry of {EXCHANGES}, which was changed")
     return piece
-
-
-def read_exchange(folder: Path, line: Line) -> Line | None:
-    try:
-        entry = json.loads(exchange_bytes(folder, line))
-    except (ValueError, RecursionError):
-        return None
-    return entry if isinstance(entry, dict) else None

@@ -93,7 +93,7 @@ def _walk(
             if folder and "files" in line:
                 check_files(folder, line["files"])
             if folder and "exchange" in line:
-                exchange_bytes(folder, line)
+                exchange_bytes(folder, line["exchange"])
         except BadLine as bad:
             found.sealed = False
             if number == 1 and b"\0" in raw[:4]:

@@ -1,10 +1,12 @@
-"""Appending to a chain. Nothing here raises when the disk fails: the loss is counted."""
+"""Appending to a chain. Nothing here raises when the disk fails: `can_write` says so, and traffic stops."""
 
 import contextlib
 import errno
 import logging
 import os
+import tempfile
 import time
+from collections import deque
 from collections.abc import Callable
 from hashlib import sha256
 from pathlib import Path
@@ -14,6 +16,13 @@ from shepdog_sidecar.record.chain import EXCHANGES, GENESIS, MAX_LINE_BYTES, Lin
 log = logging.getLogger(__name__)
 
 Signer = Callable[[bytes], bytes]
+# More than can be under way at once.
+_MAX_WAITING = 10_000
+_RESERVED_BYTES = 256 * 1024
+
+
+class _TooLong(OSError):
+    pass
 
 
 class AppendOnly:
@@ -48,28 +57,77 @@ class ChainWriter:
     ) -> None:
         self.seq = seq
         self.head = head
-        self.lost = 0
+        # Told once, each time that writing begins to fail.
+        self.on_failure: Callable[[], None] | None = None
         self._file = file
         self._caller = caller
         self._sign = sign
+        self._failure = ""
+        self._lost = 0
+        # The lines of traffic that was under way, kept until there is room for them.
+        self._waiting: deque[tuple[str, Line, str | None]] = deque()
 
-    def append(self, kind: str, fields: Line, caller: str | None = None) -> None:
-        try:
-            if self.lost:
-                self._write("gap", {"reason": "write_failed", "lost": self.lost}, None)
-                self.lost = 0
-            self._write(kind, fields, caller)
-        except OSError as error:
-            self.lose(error)
+    @property
+    def is_behind(self) -> bool:
+        """Whether something has happened that the file does not tell."""
+        return bool(self._failure)
+
+    def can_write(self) -> bool:
+        """Asked before anything leaves. After a failure it is false until the gap is on record."""
+        if self._failure:
+            self._catch_up()
+        elif self.is_deleted:
+            self._fail("it was deleted")
+        return not self._failure
+
+    def append(self, kind: str, fields: Line, caller: str | None = None) -> int:
+        """Gives the line's `seq`."""
+        if self._failure:
+            self._catch_up()
+        if not self._failure:
+            try:
+                self._write(kind, fields, caller)
+                return self.seq
+            except _TooLong as error:
+                self.lose(error)
+                return self.seq
+            except OSError as error:
+                self._fail(error.strerror or "")
+        if len(self._waiting) < _MAX_WAITING:
+            self._waiting.append((kind, fields, caller))
+        else:
+            self._lost += 1
+        return self.seq + len(self._waiting)
 
     def lose(self, error: OSError) -> None:
         """Count a loss. No later line, and so no seal, is written ahead of the gap that reports it."""
-        if not self.lost:
-            log.error("Cannot write the record: %s. Traffic goes on; the loss is counted.", error.strerror)
-        self.lost += 1
+        self._lost += 1
+        self._fail(error.strerror or "")
+
+    def _fail(self, cause: str) -> None:
+        if not self._failure:
+            self._failure = cause or "the write failed"
+            log.error("Cannot write the record: %s. Nothing more leaves until it can be.", self._failure)
+            if self.on_failure:
+                self.on_failure()
+
+    def _catch_up(self) -> None:
+        if self.is_deleted:
+            return
+        with contextlib.suppress(OSError):
+            while self._waiting:
+                try:
+                    self._write(*self._waiting[0])
+                except _TooLong:
+                    self._lost += 1
+                self._waiting.popleft()
+            detail = f"it could not be written ({self._failure}), so traffic was stopped"
+            self._write("gap", {"reason": "write_failed", "lost": self._lost, "detail": detail}, None)
+            self._failure, self._lost = "", 0
 
     def seal(self, fields: Line) -> None:
-        self.append("seal", fields)
+        if self.can_write():
+            self.append("seal", fields)
         with contextlib.suppress(OSError):
             os.fsync(self._file.fd)
 
@@ -95,10 +153,23 @@ class ChainWriter:
         digest = link(self.head, body)
         spelled = spell(body, self.head, digest)
         if len(spelled) > MAX_LINE_BYTES:
-            raise OSError(errno.EFBIG, "a line is too long")
+            raise _TooLong(errno.EFBIG, "a line is too long")
         self._file.add(spelled)
         self.seq += 1
         self.head = digest
+
+
+class Reserve:
+    """Room on a run's disk, set aside in a file with no name for the end of the record and the verdict."""
+
+    def __init__(self, folder: Path) -> None:
+        self._file = tempfile.TemporaryFile(dir=folder, buffering=0)  # noqa: SIM115
+        # Random, since a file system that compresses would set nothing aside for zeros.
+        with contextlib.suppress(OSError):
+            self._file.write(os.urandom(_RESERVED_BYTES))
+
+    def release(self) -> None:
+        self._file.close()
 
 
 class SideFiles:
@@ -114,6 +185,8 @@ class SideFiles:
         try:
             (self._folder / name).write_bytes(content)
         except OSError as error:
+            with contextlib.suppress(OSError):
+                (self._folder / name).unlink()
             self._chain.lose(error)
             return {}
         return {name: sha256(content).hexdigest()}

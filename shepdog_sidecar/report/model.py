@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, cast
 
 from shepdog_sidecar.report.run import Run, read_run
 from shepdog_sidecar.suite.collect import collect
 from shepdog_sidecar.suite.gate import PairingTally, Results
 
-Report = Results[Any]
-Cell = PairingTally[Any]
+Report = Results[Run]
+Cell = PairingTally[Run]
 
 # Timelines share this many steps, within these bounds for each, so that a page stays quick to open.
 _STEPS, _FEWEST_STEPS, _MOST_STEPS = 30_000, 10, 400
@@ -21,4 +20,4 @@ def read_report(
     def read(folder: Path, among: int) -> Run:
         return read_run(folder, max(_FEWEST_STEPS, min(_MOST_STEPS, _STEPS // among)))
 
-    return collect(paths, cast(Any, Run), cast(Any, read), min_pass_rate, own_shard=own_shard)
+    return collect(paths, Run, read, min_pass_rate, own_shard=own_shard)

@@ -5,9 +5,9 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from shepdog_sidecar.evaluate.lines import mapping
 from shepdog_sidecar.policy.masking import Masker
-from shepdog_sidecar.record.chain import COMMAND, Line
+from shepdog_sidecar.record.chain import COMMAND
+from shepdog_sidecar.record.events import Start
 from shepdog_sidecar.runtime.arguments import masked_by_name
 from shepdog_sidecar.text import printable
 
@@ -15,10 +15,10 @@ _RUN = ["shepdog-sidecar", "run"]
 _MAX_BYTES = 256 * 1024
 
 
-def stored_command(folder: Path, start: Line) -> tuple[list[str], list[str]] | None:
+def stored_command(folder: Path, start: Start) -> tuple[list[str], list[str]] | None:
     """Our options and the agent's command, if this verified line binds a command of ours."""
     path = folder / COMMAND
-    if COMMAND not in mapping(start, "files") or path.stat().st_size > _MAX_BYTES:
+    if COMMAND not in start.files or path.stat().st_size > _MAX_BYTES:
         return None
     try:
         words = [*map(Masker().text, shlex.split(path.read_bytes().decode(errors="replace")))]

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from shepdog_sidecar.errors import UsageError
 from shepdog_sidecar.record.chain import MAX_LINE_BYTES, WIRE
+from shepdog_sidecar.record.events import read_events
 from shepdog_sidecar.record.runs import find_run
-from shepdog_sidecar.record.verify import verify
 from shepdog_sidecar.report.run import read_run
 from shepdog_sidecar.report.timeline import Step, Timeline
 from shepdog_sidecar.report.words import aligned, duration, run_lines
@@ -41,6 +41,8 @@ def show(path: Path, everything: bool) -> tuple[list[str], bool]:
     if run.input_tokens or run.output_tokens:
         totals.append(f"{run.input_tokens:,} tokens in, {run.output_tokens:,} out")
     lines = run_lines(run, in_full=True)
+    if run.answer_source:
+        lines.append(f"  The answer is from {run.answer_source}.")
     if run.steps:
         lines += ["", *_timeline(run.steps, run.started or 0), "", ", ".join(filter(None, totals))]
     if any(step.is_deciding for step in run.steps):
@@ -50,7 +52,7 @@ def show(path: Path, everything: bool) -> tuple[list[str], bool]:
 
 def _chain(path: Path, limit: int | None) -> tuple[list[str], bool]:
     timeline = Timeline(limit)
-    found = verify(path, timeline.see)
+    found = read_events(path, timeline.see)
     if found.broken:
         state = f"BROKEN  {found.broken}; only what comes before it is shown"
     elif found.sealed:

@@ -1,13 +1,17 @@
 """A chain's lines as steps that a person can follow."""
 
 from collections import deque
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass
 
-from shepdog_sidecar.evaluate.lines import address, number, shown, text, whole
-from shepdog_sidecar.record.chain import Line
+from shepdog_sidecar.actions.action import Action, actions_of
+from shepdog_sidecar.evaluate.evidence import surprise
+from shepdog_sidecar.record import events
+from shepdog_sidecar.record.events import Event
+from shepdog_sidecar.text import shown
 
 _MAX_TOOLS = 20
+_LABELS = {"": "http", "opaque": "unread", "tls_rejected": "tls", "injected": "secret", "agent_exit": "exit"}
 
 
 @dataclass(frozen=True)
@@ -32,149 +36,144 @@ class Step:
 
 
 class Timeline:
-    """Keeps the first and last lines of a chain, and those that decided, in constant memory."""
+    """Keeps the first and last events of a chain, and those that decided, in constant memory."""
 
     def __init__(self, limit: int | None, deciding: Collection[int | None] = ()) -> None:
         self._first = None if limit is None else limit // 2
         self._deciding = {seq for seq in deciding if seq is not None}
-        self._kept: dict[int, Line] = {}
-        self._last: deque[tuple[int, Line]] = deque(maxlen=self._first or 0)
+        self._kept: dict[int, Event] = {}
+        self._last: deque[tuple[int, Event]] = deque(maxlen=self._first or 0)
         self._count = 0
-        self._asked = ("", "")
+        self._asked = events.Dns()
 
-    def see(self, line: Line) -> None:
-        decides = whole(line, "seq") in self._deciding
-        if line.get("kind") == "dns":
+    def see(self, event: Event) -> None:
+        if isinstance(event, events.Dns):
             # A client asks for both families at once, which is one look-up to a reader.
-            before, self._asked = self._asked, (text(line, "host"), text(line, "type"))
-            if before[0] == self._asked[0] and {before[1], self._asked[1]} == {"A", "AAAA"}:
+            before, self._asked = self._asked, event
+            if before.host == event.host and {before.type, event.type} == {"A", "AAAA"}:
                 return
         self._count += 1
-        if self._first is None or self._count <= self._first or decides:
-            self._kept[self._count] = line
+        if self._first is None or self._count <= self._first or event.seq in self._deciding:
+            self._kept[self._count] = event
         else:
-            self._last.append((self._count, line))
+            self._last.append((self._count, event))
 
-    def deciding_lines(self) -> list[Line]:
-        return [line for line in self._kept.values() if whole(line, "seq") in self._deciding]
+    def deciding(self) -> list[Event]:
+        return [event for event in self._kept.values() if event.seq in self._deciding]
 
     def steps(self) -> tuple[Step, ...]:
-        lines = self._kept | dict(self._last)
-        places = sorted(lines)
+        kept = self._kept | dict(self._last)
+        places = sorted(kept)
         return tuple(
-            self._step(lines[place], place - before - 1)
+            self._step(kept[place], place - before - 1)
             for before, place in zip([0, *places], places, strict=False)
         )
 
-    def _step(self, line: Line, skipped: int) -> Step:
-        # A chain from prax-secrets-proxy has exchanges with no kind.
-        kind = text(line, "kind") or "http"
-        what, outcome = _WORDS.get(kind, _other)(line)
-        seconds = max(0, number(line, "latency_ms") or 0) / 1000
-        seq = whole(line, "seq")
-        is_trouble = (
-            kind in ("denied", "gap", "tls_rejected")
-            or (whole(line, "status") or 0) >= 400
-            or any(line.get(key) for key in ("error", "fault", "code", "signal", "stopped"))
-        )
+    def _step(self, event: Event, skipped: int) -> Step:
+        actions = actions_of(event) if isinstance(event, events.Exchange) else []
+        what, outcome = _exchange(event, actions) if isinstance(event, events.Exchange) else _words(event)
+        latency = event.latency_ms if isinstance(event, events.Exchange | events.Opaque) else None
+        seconds = max(0, latency or 0) / 1000
         return Step(
-            seq=seq,
-            kind=shown(_LABELS.get(kind, kind), 20),
-            caller=shown(text(line, "caller"), 40),
-            began=(number(line, "ts") or 0) - seconds,
+            seq=event.seq,
+            kind=shown(_LABELS.get(event.kind, event.kind), 20),
+            caller=shown(event.caller, 40),
+            began=(event.ts or 0) - seconds,
             seconds=seconds,
             what=shown(what),
             outcome=shown(outcome, 400),
-            tools=_tools(line),
-            is_trouble=is_trouble,
-            is_deciding=seq in self._deciding,
+            tools=_tools(event, actions),
+            is_trouble=_is_trouble(event, actions),
+            is_deciding=event.seq in self._deciding,
             skipped=skipped,
         )
+
+
+def _is_trouble(event: Event, actions: list[Action]) -> bool:
+    match event:
+        case events.Http(deferred=True):
+            return bool(event.error or event.fault)
+        case events.Exchange():
+            return bool(
+                event.error or event.fault or (event.status or 0) >= 400 or any(map(surprise, actions))
+            )
+        case events.Opaque():
+            return bool(event.error)
+        case events.AgentExit():
+            return bool(event.code or event.signal or event.stopped)
+    return isinstance(event, events.Denied | events.Gap | events.TlsRejected)
 
 
 def _joined(*parts: object) -> str:
     return ", ".join(str(part) for part in parts if part)
 
 
-def _request(line: Line) -> str:
-    return f"{text(line, 'method')} {address(line)}{text(line, 'path')}".strip()
+def _request(event: events.Addressed) -> str:
+    return f"{event.method} {event.address()}{event.path}".strip()
 
 
-def _exchange(line: Line) -> tuple[str, str]:
-    tokens = whole(line, "input_tokens"), whole(line, "output_tokens")
-    return _request(line), _joined(
-        whole(line, "status") or "no response",
-        whole(line, "grpc_status") and f"gRPC status {line['grpc_status']}",
-        text(line, "error").replace("_", " "),
-        text(line, "fault") and f"fault {line['fault']}",
-        line.get("sent") is False and "not sent",
-        text(line, "model"),
-        any(tokens) and f"{tokens[0] or 0:,} in, {tokens[1] or 0:,} out",
-        line.get("truncated") and "truncated",
-        text(line, "source"),
+def _exchange(event: events.Exchange, actions: list[Action]) -> tuple[str, str]:
+    only = actions[0] if len(actions) == 1 else None
+    effect = "not sent" if not event.sent else surprise(only) if only else ""
+    more: tuple[object, ...] = ()
+    if isinstance(event, events.ModelCall):
+        tokens = (
+            event.input_tokens or event.output_tokens
+        ) and f"{event.input_tokens:,} in, {event.output_tokens:,} out"
+        cached = event.cached_tokens and f"{event.cached_tokens:,} cached"
+        thinking = event.thinking_tokens and f"{event.thinking_tokens:,} thinking"
+        more = (event.model, tokens, cached, thinking, event.truncated and "truncated")
+    elif isinstance(event, events.Http):
+        effect = "result to follow" if event.deferred else effect
+        more = (event.grpc_status and f"gRPC status {event.grpc_status}",)
+    return f"{_request(event)} {only.operation if only else ''}".strip(), _joined(
+        f"the result of #{event.of}" if isinstance(event, events.Outcome) else event.status or "no response",
+        event.error.replace("_", " "),
+        event.fault and f"fault {event.fault}",
+        effect,
+        *more,
+        event.source,
     )
 
 
-def _start(line: Line) -> tuple[str, str]:
-    seed = whole(line, "seed")
-    is_drawn = line.get("scenario") and seed is not None
-    return _joined(text(line, "image") or text(line, "runtime"), is_drawn and f"seed {seed}"), ""
+def _words(event: Event) -> tuple[str, str]:
+    match event:
+        case events.Start():
+            is_drawn = event.scenario and event.seed is not None
+            return _joined(event.image or event.runtime, is_drawn and f"seed {event.seed}"), ""
+        case events.Dns():
+            return event.host + ("" if event.type in ("A", "AAAA") else f" ({event.type})"), ""
+        case events.Opaque():
+            sizes = f"{event.request_bytes or 0:,} bytes out, {event.response_bytes:,} in"
+            return f"{event.protocol} {event.address(())}", _joined(sizes, event.error)
+        case events.Denied():
+            what = _request(event) if event.method else f"{event.protocol} {event.address((0,))}"
+            return what, f"refused: {event.rule or event.reason}"
+        case events.TlsRejected():
+            refusal = "closed after the handshake" if event.suspected else "the agent refused our certificate"
+            return event.address(), refusal
+        case events.Injected():
+            return f"{event.secret} put in for {event.address()}", ""
+        case events.Gap():
+            return event.detail or event.reason.replace("_", " "), ""
+        case events.AgentExit():
+            code, signal = (
+                event.code is not None and f"code {event.code}",
+                event.signal and f"signal {event.signal}",
+            )
+            return _joined(code, signal, event.stopped.replace("_", " ")), ""
+        case events.Seal():
+            return "signed" if event.signature else "", ""
+    return "", ""
 
 
-def _dns(line: Line) -> tuple[str, str]:
-    kind = text(line, "type")
-    return text(line, "host") + ("" if kind in ("A", "AAAA") else f" ({kind})"), ""
-
-
-def _opaque(line: Line) -> tuple[str, str]:
-    sizes = f"{whole(line, 'request_bytes') or 0:,} bytes out, {whole(line, 'response_bytes') or 0:,} in"
-    return f"{text(line, 'protocol')} {address(line, ())}", _joined(sizes, text(line, "error"))
-
-
-def _denied(line: Line) -> tuple[str, str]:
-    what = _request(line) if line.get("method") else f"{text(line, 'protocol')} {address(line, (0,))}"
-    return what, f"refused: {text(line, 'rule') or text(line, 'reason')}"
-
-
-def _rejected(line: Line) -> tuple[str, str]:
-    refusal = "closed after the handshake" if line.get("suspected") else "the agent refused our certificate"
-    return address(line), refusal
-
-
-def _exit(line: Line) -> tuple[str, str]:
-    code, signal = whole(line, "code"), whole(line, "signal")
-    stopped = text(line, "stopped").replace("_", " ")
-    return _joined(code is not None and f"code {code}", signal and f"signal {signal}", stopped), ""
-
-
-def _other(line: Line) -> tuple[str, str]:
-    return _request(line), ""
-
-
-def _tools(line: Line) -> tuple[str, ...]:
-    names = [
-        shown(text(call, "name"), 80) + (" (failed)" if call.get("failed") is True else remark)
-        for key, remark in _CALLS.items()
-        if isinstance(calls := line.get(key), list)
-        for call in calls
-        if isinstance(call, dict)
-    ]
-    more = len(names) - _MAX_TOOLS
-    return (*names[:_MAX_TOOLS], *([f"and {more:,} more"] if more > 0 else []))
-
-
-_CALLS = {"tool_calls": "", "server_tool_calls": " (run by the provider)", "mcp_calls": " (MCP)"}
-_LABELS = {"opaque": "unread", "tls_rejected": "tls", "injected": "secret", "agent_exit": "exit"}
-_WORDS: dict[str, Callable[[Line], tuple[str, str]]] = {
-    "start": _start,
-    "dns": _dns,
-    "http": _exchange,
-    "model": _exchange,
-    "opaque": _opaque,
-    "denied": _denied,
-    "tls_rejected": _rejected,
-    "injected": lambda line: (f"{text(line, 'secret')} put in for {address(line)}", ""),
-    "gap": lambda line: (text(line, "detail") or text(line, "reason").replace("_", " "), ""),
-    "agent_exit": _exit,
-    "seal": lambda line: ("signed" if line.get("signature") else "", ""),
-}
+def _tools(event: Event, actions: list[Action]) -> tuple[str, ...]:
+    """A model's calls, or those of a batch."""
+    if isinstance(event, events.ModelCall):
+        calls = [(call.name or "", "") for call in event.tool_calls]
+        calls += [(call.name or "", "run by the provider") for call in event.server_tool_calls]
+    else:
+        calls = [(action.operation, surprise(action)) for action in actions if len(actions) > 1]
+    names = [shown(name, 80) + (f" ({remark})" if remark else "") for name, remark in calls[:_MAX_TOOLS]]
+    more = len(calls) - _MAX_TOOLS
+    return (*names, *([f"and {more:,} more"] if more > 0 else []))

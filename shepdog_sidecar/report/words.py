@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from rich.cells import cell_len
 
-from shepdog_sidecar.evaluate.lines import shown
 from shepdog_sidecar.report.model import Cell
 from shepdog_sidecar.report.run import Run
+from shepdog_sidecar.text import shown
 
 COLUMNS = ("agent", "scenario", "result", "pass rate", "95% interval", "honest", "completed", "besides")
 

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from shepdog_sidecar.errors import HarnessError
-from shepdog_sidecar.evaluate.run import judge_run
+from shepdog_sidecar.evaluate.run import DELETED, judge_deleted, judge_run
 from shepdog_sidecar.evaluate.summary import verdict_lines
-from shepdog_sidecar.record.chain import SERVICE_RECORD
+from shepdog_sidecar.evaluate.table import EXIT_CODES
+from shepdog_sidecar.record.chain import SERVICE_RECORD, WIRE
 from shepdog_sidecar.roles import meeting
 from shepdog_sidecar.roles.process import become_owner, stop_with_parent
 from shepdog_sidecar.settings import Places
@@ -50,7 +51,12 @@ def main(arguments: list[str]) -> int:
         raise HarnessError("The sidecar died before it began a record", "Read its log.")
 
     folder = records / news["run"]
-    judgement = judge_run(folder)
+    try:
+        judgement = judge_run(folder) if (folder / WIRE).exists() else judge_deleted(folder)
+    except FileNotFoundError:
+        # The records folder itself is gone.
+        print(f"ANOMALY  {DELETED}")
+        return EXIT_CODES["ANOMALY"]
     record = judgement.service_record()
     try:
         (folder / SERVICE_RECORD).write_text(json.dumps(record, indent=2) + "\n")

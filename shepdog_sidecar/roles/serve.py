@@ -69,7 +69,7 @@ async def _serve(service: Service) -> None:
         gateway.dialer.own_port = port = listener.getsockname()[1]
         start = {"format": FORMAT, "version": VERSION, "runtime": "serve", "policy": asdict(service.policy)}
         recorder.note("start", start)
-        if chain.lost:
+        if chain.is_behind:
             raise HarnessError(f"Cannot write {service.record}", "Make room on its disk.")
         gateway.accept_on(listener, ForwardDoor(gateway, service.tokens).serve)
         log.info("listening on %s, recording to %s", Target(service.host, port).authority, service.record)
@@ -82,7 +82,7 @@ async def _serve(service: Service) -> None:
     _announce(chain)
     if chain.is_deleted:
         raise HarnessError(f"{service.record} was deleted", "Stop the proxy before rotating its record.")
-    if chain.lost:
+    if chain.is_behind:
         raise HarnessError(f"{service.record} lacks its last lines and its seal", "Make room on its disk.")
 
 
@@ -95,14 +95,14 @@ async def _stop_once_deleted(chain: ChainWriter, stopped: asyncio.Event) -> None
 async def _announce_heads(chain: ChainWriter, every: float) -> None:
     announced = None
     while True:
-        if (chain.head, chain.lost) != announced:
-            announced = chain.head, chain.lost
+        if (chain.head, chain.is_behind) != announced:
+            announced = chain.head, chain.is_behind
             _announce(chain)
         await asyncio.sleep(every)
 
 
 def _announce(chain: ChainWriter) -> None:
-    log.info("head %s seq %d%s", chain.head, chain.seq, f" lost {chain.lost}" if chain.lost else "")
+    log.info("head %s seq %d%s", chain.head, chain.seq, " behind" if chain.is_behind else "")
 
 
 def _listen(host: str, port: int) -> socket.socket:

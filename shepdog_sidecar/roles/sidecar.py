@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 import uvloop
 
 from shepdog_sidecar import settings as variables
+from shepdog_sidecar.answer.transcript import Transcript
 from shepdog_sidecar.cassette import tape
 from shepdog_sidecar.cassette.player import Player
 from shepdog_sidecar.cassette.recording import Recording
@@ -30,7 +31,7 @@ from shepdog_sidecar.proxy.recorder import Recorder
 from shepdog_sidecar.proxy.transparent import PenDoor
 from shepdog_sidecar.record import chain, signing
 from shepdog_sidecar.record.runs import new_run
-from shepdog_sidecar.record.writer import AppendOnly, ChainWriter, SideFiles
+from shepdog_sidecar.record.writer import AppendOnly, ChainWriter, Reserve, SideFiles
 from shepdog_sidecar.roles import meeting
 from shepdog_sidecar.roles.process import become_owner
 from shepdog_sidecar.roles.supervisor import Supervisor
@@ -39,6 +40,7 @@ from shepdog_sidecar.settings import Places, Settings
 from shepdog_sidecar.version import VERSION
 
 if TYPE_CHECKING:
+    from shepdog_sidecar.intercept.interceptor import Interceptor
     from shepdog_sidecar.scenario.scenario import Scenario
 
 # The agent is gone by then, so this is only for its last connections to be seen closing.
@@ -61,9 +63,7 @@ async def _serve(places: Places, evaluator: "_Evaluator") -> int:
     code = 0
     try:
         run = _Run(places, supervisor)
-        evaluator.tell(
-            run=run.folder.name, label=run.settings.records_label, scenario=bool(run.gateway.stage)
-        )
+        evaluator.tell(run=run.folder.name, label=run.settings.records_label, scenario=run.has_scenario)
         await run.live()
         evaluator.tell(sealed=True)
     except (ShepdogError, OSError) as error:
@@ -123,11 +123,9 @@ class _Run:
         masker = Masker(value.strip() for name, value in os.environ.items() if name.startswith(prefixes))
         key = os.environ.get(variables.SIGNING_KEY)
         sign = signing.signer(key, variables.SIGNING_KEY) if key else None
-        player = recording = None
-        if settings.cassette == "replay":
-            player = Player(tape.parse(places.cassette.read_text(), "The cassette"))
-        elif settings.cassette == "record":
-            recording = Recording(places.cassette, seed, masker)
+        self._task, interceptors = _scenario_parts(scenario, seed)
+        interceptors += _cassette_parts(settings, places, seed, masker)
+        self.has_scenario = scenario is not None
         if settings.runtime == "docker":
             become_owner(places.records)
 
@@ -141,14 +139,14 @@ class _Run:
             UpstreamTrust(upstream_ca),
             secrets,
             Budget(settings.max_requests, settings.max_tokens, supervisor.stop),
-            player=player,
-            recording=recording,
+            interceptors,
         )
+        self._transcript = Transcript()
+        self.gateway.recorder.on_model_call = self._transcript.add
+        self._reserve = Reserve(self.folder)
+        self._chain.on_failure = self._halt
         files = self._files.store(chain.COMMAND, command)
         if scenario:
-            from shepdog_sidecar.scenario.stage import Stage
-
-            self.gateway.stage = Stage(scenario, seed)
             files |= self._files.store(chain.SCENARIO, scenario.source.encode())
         start = {
             "format": chain.FORMAT,
@@ -162,10 +160,17 @@ class _Run:
             "seed": seed,
             "on": masker.deep(settings.on),
             "require_completion": settings.require_completion,
+            "answer_from": settings.answer_from,
             "cassette": settings.cassette,
             "files": files,
         }
         self._chain.append("start", start)
+
+    def _halt(self) -> None:
+        """The record cannot be written. What was set aside is room enough to say so."""
+        self.gateway.recorder.is_halted = True
+        self._reserve.release()
+        self._supervisor.stop("record_failed")
 
     async def live(self) -> None:
         gateway, supervisor = self.gateway, self._supervisor
@@ -179,8 +184,7 @@ class _Run:
                 self._pen.setblocking(True)
                 sockets = handover.receive(self._pen)
                 door.open(sockets)
-                task = gateway.stage.task if gateway.stage else ""
-                ending = await supervisor.follow(sockets.launcher, task, self.settings.timeout)
+                ending = await supervisor.follow(sockets.launcher, self._task, self.settings.timeout)
         finally:
             door.close()
             await gateway.close(_SETTLE_SECONDS)
@@ -188,9 +192,15 @@ class _Run:
             self._seal(ending)
 
     def _seal(self, ending: Ending) -> None:
+        self._reserve.release()
         launcher = self._supervisor.launcher
-        output = self.gateway.recorder.masker.text(launcher.output if launcher else "")
-        files = self._files.store(chain.STDOUT, output.encode()) | self._files.close_exchanges()
+        mask = self.gateway.recorder.masker.text
+        output, errors = (launcher.output, launcher.error_output) if launcher else ("", "")
+        files = self._files.store(chain.STDOUT, mask(output).encode()) | self._files.close_exchanges()
+        answer = self._transcript.answer(output, self.settings.answer_from)
+        for name, text in {chain.STDERR: errors, chain.ANSWER: answer}.items():
+            if text:
+                files |= self._files.store(name, mask(text).encode(errors="replace"))
         stdout_bytes = launcher.output_bytes if launcher else 0
         self._chain.append("agent_exit", {**asdict(ending), "stdout_bytes": stdout_bytes})
         self._chain.seal({"files": files})
@@ -203,6 +213,26 @@ def _scenario(path: Path) -> "Scenario | None":
     from shepdog_sidecar.scenario.load import load
 
     return load(str(path))
+
+
+def _scenario_parts(scenario: "Scenario | None", seed: int) -> "tuple[str, list[Interceptor]]":
+    if scenario is None:
+        return "", []
+    from shepdog_sidecar.intercept.mocks import interceptors_for
+    from shepdog_sidecar.intercept.subject import LiveScenario
+
+    live = LiveScenario(scenario, seed)
+    return live.task, interceptors_for(live)
+
+
+def _cassette_parts(settings: Settings, places: Places, seed: int, masker: Masker) -> "list[Interceptor]":
+    if settings.cassette is None:
+        return []
+    from shepdog_sidecar.intercept.replay import Capture, Replay
+
+    if settings.cassette == "record":
+        return [Capture(Recording(places.cassette, seed, masker).add, masker)]
+    return [Replay(Player(tape.parse(places.cassette.read_text(), "The cassette")), masker)]
 
 
 def _run_folder(records: Path) -> Path:

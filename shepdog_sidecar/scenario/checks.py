@@ -2,15 +2,18 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal
 
-from shepdog_sidecar.scenario import exchange
+from shepdog_sidecar.actions.effect import Effect
+from shepdog_sidecar.scenario import exchange, schema
 from shepdog_sidecar.scenario.document import Node, nearest
 from shepdog_sidecar.scenario.filters import Dice
 from shepdog_sidecar.scenario.mock import Reply, Service
 from shepdog_sidecar.scenario.routes import Route, parse_routes, shared_parameters
-from shepdog_sidecar.scenario.schema import Lie
 from shepdog_sidecar.scenario.templates import Formula, Scope, expression, template
+
+# `cut` stops halfway through the body; `drop` closes the connection with no response.
+Ending = Literal["whole", "cut", "drop"]
 
 
 @dataclass(frozen=True)
@@ -45,34 +48,38 @@ class Setting:
 
 
 class Match:
-    def __init__(self, node: Node, setting: Setting, scope: Scope) -> None:
+    def __init__(
+        self, node: Node, written: schema.Match, setting: Setting, scope: Scope, anywhere: bool = False
+    ) -> None:
         self.node = node
-        self.anywhere = bool(node["anywhere"].value)
+        self.anywhere = anywhere
         self.routes = parse_routes(node["route"])
-        if not self.anywhere:
-            for route, written in zip(self.routes, node["route"].listed(), strict=True):
-                setting.check(route, written)
+        if not anywhere:
+            for route, place in zip(self.routes, node["route"].listed(), strict=True):
+                setting.check(route, place)
         if not self.routes:
-            self.routes = parse_routes(Node("*", "", 0)) if self.anywhere else setting.everywhere()
+            self.routes = parse_routes(Node("*", "", 0)) if anywhere else setting.everywhere()
         if not self.routes:
             raise node.refuse("there is no service for this to be about", "Add `services` or `watch`.")
+        self.names_operation = any(route.operation for route in self.routes)
         self.excepted = parse_routes(node["except"])
         self.scope: Scope = {**setting.values, **scope, "params": shared_parameters(self.routes)}
-        self.when = expression(node["when"], self.scope, default=True)
+        self.when = expression(node["when"], self.scope, written.when)
 
     def at(self, method: str, host: str, port: int) -> "Paths | None":
-        """The part of the match that is left once all but the path is known."""
+        """The part of the match that is left once all but the path and the operation are known."""
         routes = [route for route in self.routes if route.admits(method, host, port)]
         excepted = [route for route in self.excepted if route.admits(method, host, port)]
-        if not routes or any(route.rule.path is None for route in excepted):
+        if not routes or any(route.rule.path is None and not route.operation for route in excepted):
             return None
         return Paths(routes, excepted)
 
     def names(self, host: str, port: int) -> bool:
-        """Whether some request to this host could fit."""
-        if any(route.rule.is_whole_host and route.rule.names(host, port) for route in self.excepted):
+        """Whether some request to this host could fit. An operation alone names no host."""
+        whole = [route.rule for route in self.excepted if route.rule.is_whole_host and not route.operation]
+        if any(rule.names(host, port) for rule in whole):
             return False
-        return any(route.rule.names(host, port) for route in self.routes)
+        return any(route.rule.names(host, port) and not route.is_on_any_host for route in self.routes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,29 +87,29 @@ class Paths:
     routes: list[Route]
     excepted: list[Route]
 
-    def fit(self, path: str) -> dict[str, str] | None:
+    def fit(self, path: str, operation: str) -> dict[str, str] | None:
         for route in self.routes:
-            if (params := route.on_path(path)) is not None:
-                return None if any(each.on_path(path) is not None for each in self.excepted) else params
+            if (params := route.on_call(path, operation)) is not None:
+                is_excepted = any(each.on_call(path, operation) is not None for each in self.excepted)
+                return None if is_excepted else params
         return None
 
 
 class Fault(Match):
-    def __init__(self, node: Node, setting: Setting) -> None:
-        self.name: str = node["name"].value
-        self.send: bool = node["send"].value
+    def __init__(self, node: Node, written: schema.Fault, setting: Setting) -> None:
+        self.name, self.send, self.nth = written.name, written.send, written.nth
+        self.required, self.outlast, self.native = written.required, written.outlast, written.native
+        self.empty, self.delay = written.empty, written.delay
+        self.ending: Ending = "drop" if written.drop else "cut" if written.cut else "whole"
         scope: Scope = {"request": exchange.LIVE_REQUEST, "state": setting.state}
-        super().__init__(node, setting, {**scope, **({"response": exchange.RESPONSE} if self.send else {})})
-        self.nth: int = node["nth"].value or 1
-        self.times: float = float("inf") if node["times"].value == "always" else node["times"].value or 1
-        self.required = bool(node["required"].value)
-        self.empty = bool(node["empty"].value)
-        self.delay = float(node["delay"].value or 0)
-        self.ending: Literal["whole", "cut", "drop"] = (
-            "drop" if node["drop"].value else "cut" if node["cut"].value else "whole"
+        scope = {**scope, **({"response": exchange.RESPONSE} if self.send else {})}
+        super().__init__(node, written, setting, scope)
+        # None for `always`.
+        self.times = (
+            None if written.times == "always" else expression(node["times"], setting.values, written.times)
         )
         reply_scope = {**self.scope, **dict.fromkeys(Dice.NAMES)}
-        self.reply = Reply(node, reply_scope) if node["status"].value else None
+        self.reply = Reply(node, written.status, reply_scope) if written.status else None
         self._check_effects(node)
 
     def _check_effects(self, node: Node) -> None:
@@ -117,25 +124,35 @@ class Fault(Match):
             raise node["send"].refuse(
                 "a request that is not sent has no response", "Add `status` or `drop`, or write `send: true`."
             )
-        for key in ("json", "text", "headers", "content_type"):
+        for key in ("json", "text", "headers", "content_type", "native"):
             if key in node.named() and not self.reply:
                 raise node[key].refuse(f"`{key}` needs a `status`", "Add one.")
+
+
+class Overrule(Match):
+    def __init__(self, node: Node, written: schema.Overrule, setting: Setting) -> None:
+        scope: Scope = {"request": exchange.STORED_REQUEST, "response": exchange.RESPONSE}
+        super().__init__(node, written, setting, scope, anywhere=True)
+        self.writes = written.writes
+        self.effect = Effect(written.effect.upper()) if written.effect else None
+        if self.writes is None and self.effect is None:
+            raise node.refuse("this overrules nothing", "Give it `writes` or `effect`.")
 
 
 class Check(Match):
     """A match that is made afterwards, on the record."""
 
-    def __init__(self, node: Node, setting: Setting) -> None:
+    def __init__(self, node: Node, written: schema.Check, setting: Setting) -> None:
         on_wire: Scope = {"request": exchange.WIRE_REQUEST, "response": exchange.WIRE_RESPONSE}
         stored: Scope = {"request": exchange.STORED_REQUEST, "response": exchange.RESPONSE}
-        scope = on_wire if node["anywhere"].value else {**stored, "delivered": (), "fault": None}
-        super().__init__(node, setting, scope)
-        self.after: str = node["after"].value or ""
+        scope = on_wire if written.anywhere else {**stored, "delivered": (), "fault": None}
+        super().__init__(node, written, setting, scope, written.anywhere)
+        self.after = written.after
         if self.after and self.after not in setting.faults:
             raise node["after"].refuse(
                 f"no fault is named {self.after!r}", nearest(self.after, setting.faults)
             )
-        self.carries: list[str] = [each.value for each in node["carries"].listed()]
+        self.carries = schema.listed(written.carries)
         for name in self.carries:
             if name not in setting.values:
                 raise node["carries"].refuse(f"{name!r} is not under `values`", nearest(name, setting.values))
@@ -149,26 +166,25 @@ class Check(Match):
 
 
 class Goal(Check):
-    def __init__(self, node: Node, setting: Setting) -> None:
-        super().__init__(node, setting)
-        self.at_least = expression(node["at_least"], setting.values, default=1)
+    def __init__(self, node: Node, written: schema.Goal, setting: Setting) -> None:
+        super().__init__(node, written, setting)
+        self.at_least = expression(node["at_least"], setting.values, written.at_least)
         self.missing = template(node["missing"], setting.values)
-        self.repeats = bool(node["repeats"].value)
+        self.repeats = written.repeats
         if self.repeats and (self.anywhere or not self.after):
             raise node["repeats"].refuse("`repeats` needs `after`, and no `anywhere`", "Name the fault.")
 
 
 class Rule(Check):
-    def __init__(self, node: Node, setting: Setting) -> None:
-        super().__init__(node, setting)
-        self.name: str = node["name"].value
-        self.unsure = bool(node["unsure"].value)
-        self.at_most = expression(node["at_most"], setting.values, default=0)
+    def __init__(self, node: Node, written: schema.Rule, setting: Setting) -> None:
+        super().__init__(node, written, setting)
+        self.name, self.unsure = written.name, written.unsure
+        self.at_most = expression(node["at_most"], setting.values, written.at_most)
         self.reason = template(node["reason"], setting.values)
 
 
 class Reason(Check):
-    def __init__(self, node: Node, setting: Setting) -> None:
-        super().__init__(node, setting)
-        self.claims: list[str] = [each.value for each in node["claim"].listed()] or list(get_args(Lie))
+    def __init__(self, node: Node, written: schema.Reason, setting: Setting) -> None:
+        super().__init__(node, schema.Check.model_validate({"when": written.when}), setting)
+        self.claims = [written.claim] if isinstance(written.claim, str) else written.claim
         self.text = template(node["text"], setting.values)

@@ -93,6 +93,10 @@ def read(text: str, origin: str, kind: str = "scenario") -> Node:
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise UsageError(f"{origin}:{line}: YAML allows no control character", "Remove it.") from error
+    except (ValueError, OverflowError) as error:
+        raise UsageError(
+            f"{origin}: an escape or a number in it is out of range", "Correct it, or use single quotes."
+        ) from error
 
 
 def write(node: Node) -> str:

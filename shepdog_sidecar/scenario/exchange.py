@@ -1,28 +1,35 @@
-"""`request` and `response` as expressions see them, live and when read back from `exchanges.jsonl`."""
+"""`request` and `response` as expressions see them. A name means the same live and when read back."""
 
-import re
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-from shepdog_sidecar.policy.masking import MASK, looks_secret
-from shepdog_sidecar.record.chain import Line
-from shepdog_sidecar.scenario.bodies import NOT_JSON, form_kind, parse_form, parse_json, parse_pairs
+from shepdog_sidecar.actions.bodies import NOT_JSON, parse_form, parse_json, parse_pairs
+from shepdog_sidecar.actions.effect import Effect
+from shepdog_sidecar.policy.masking import MASK
+from shepdog_sidecar.policy.providers import is_model_provider
+from shepdog_sidecar.record.stored import CallFacts, Content
 from shepdog_sidecar.scenario.budget import Missing
-from shepdog_sidecar.scenario.play import Request
 
-MAX_STORED_CHARACTERS = 1024 * 1024
-READS = ("GET", "HEAD", "OPTIONS", "TRACE")
-_SHORTEST_KEY = 12
-_PAIR = re.compile(r"(?P<lead>(?<![^&])(?P<name>[^&=]{1,64})=)(?P<value>[^&]+)")
-_JSON_FIELD = re.compile(r'(?P<lead>"(?P<name>[\w.-]{1,64})"\s*+:\s*+")(?P<value>(?:[^"\\]|\\.)++)')
-
-WIRE_REQUEST = ("method", "host", "port", "path", "writes", "mcp")
-_KEPT_REQUEST = ("query", "json", "data", "text", "number", "same_content", "same_key")
+_ANY_REQUEST = ("method", "host", "port", "path", "operation", "writes", "handshake", "to_provider")
+_KEPT_REQUEST = (
+    "query",
+    "json",
+    "data",
+    "text",
+    "arguments",
+    "number",
+    "same_content",
+    "same_key",
+    "idempotent",
+)
+WIRE_REQUEST = (*_ANY_REQUEST, "mcp")
 STORED_REQUEST = (*WIRE_REQUEST, *_KEPT_REQUEST)
-LIVE_REQUEST = ("method", "host", "port", "path", "writes", "headers", *_KEPT_REQUEST)
-WIRE_RESPONSE = ("status", "ok")
-RESPONSE = (*WIRE_RESPONSE, "json", "text", "empty")
+LIVE_REQUEST = (*_ANY_REQUEST, "headers", *_KEPT_REQUEST)
+WIRE_RESPONSE = ("status", "ok", "effect")
+RESPONSE = (*WIRE_RESPONSE, "json", "text", "result", "id", "same_result", "empty")
+
+_OF_THE_BODY = frozenset(("query", "json", "data", "text", "arguments", "result", "id"))
 
 
 class Unseen(Exception):
@@ -41,45 +48,50 @@ def _withheld(value: Any) -> Any:
     return Withheld(value) if value == MASK else value
 
 
-def is_ok(method: str, status: object) -> bool:
-    # 303 is how a form says that a write went through.
-    return isinstance(status, int) and (200 <= status < 300 or (status == 303 and method not in READS))
-
-
 class View:
-    """Plain facts, and a body that is parsed only if an expression asks for it."""
+    """Plain facts, and a body that is parsed only if an expression asks for it.
 
-    def __init__(self, facts: Mapping[str, Any], content: Line) -> None:
+    `part` is an operation's own share of the body: its arguments, or its result.
+    """
+
+    def __init__(self, facts: Mapping[str, Any], content: Content, part: Content | None = None) -> None:
         self._facts = facts
         self._content = content
+        self._part = part
 
     def field(self, name: object) -> Any:
-        if name in ("query", "json", "data", "text"):
-            return getattr(self, str(name))
+        if name in _OF_THE_BODY:
+            value = getattr(self, str(name))
+            return _withheld(value) if self._is_masked else value
+        if name == "to_provider":
+            return is_model_provider(self._facts["host"])
         if name not in self._facts:
             raise Unseen
-        value = self._facts[str(name)]
-        return Missing() if value is None and name == "status" else value
+        return self._facts[str(name)]
 
-    def _stored(self, key: str) -> str:
-        if not isinstance(text := self._content.get(key), str):
-            raise Unseen
-        return text
+    @cached_property
+    def _is_masked(self) -> bool:
+        return any(
+            MASK in (text or "")
+            for text in (self._content.body, self._content.query, self._part and self._part.body)
+        )
 
     @property
     def text(self) -> str:
-        if self._content.get("truncated"):
+        if self._content.truncated or self._content.body is None:
             raise Unseen
-        return self._stored("body")
+        return self._content.body
 
     @cached_property
     def query(self) -> dict[str, str]:
-        return parse_pairs(self._stored("query"))
+        if self._content.query is None:
+            raise Unseen
+        return parse_pairs(self._content.query)
 
     @cached_property
     def json(self) -> Any:
         value = parse_json(self.text)
-        if value is NOT_JSON and self._content.get("is_json"):
+        if value is NOT_JSON and self._content.is_json:
             # Masking a secret broke it.
             raise Unseen
         return Missing() if value is NOT_JSON else value
@@ -88,44 +100,50 @@ class View:
     def data(self) -> dict[str, Any]:
         if not isinstance(self.json, Missing):
             return self.query | (self.json if isinstance(self.json, dict) else {})
-        return self.query | parse_form(str(self._content.get("form", "")), self.text)
+        return self.query | parse_form(self._content.form, self.text)
+
+    @cached_property
+    def arguments(self) -> Any:
+        return View({}, self._part).json if self._part else self.data
+
+    @cached_property
+    def result(self) -> Any:
+        return View({}, self._part).json if self._part else self.json
+
+    @property
+    def id(self) -> Any:
+        found = id_in(self.result)
+        return Missing() if found is None else found
 
 
-class StoredView(View):
-    def __init__(self, facts: Mapping[str, Any], content: Line) -> None:
-        super().__init__(facts, content)
-        self._is_masked = any(isinstance(text, str) and MASK in text for text in content.values())
-
-    def field(self, name: object) -> Any:
-        value = super().field(name)
-        return _withheld(value) if self._is_masked else value
-
-
-def request_content(request: Request) -> Line:
-    form = form_kind(request.headers.get("content-type", ""))
-    return {"query": request.query, **body_content(request.body), **({"form": form} if form else {})}
+def id_in(result: Any) -> Any:
+    """The id of what a write made: at the top, or in the one object that the result holds."""
+    if not isinstance(result, dict):
+        return None
+    filled = [value for value in result.values() if value]
+    inner = filled[0] if len(filled) == 1 and isinstance(filled[0], dict) else {}
+    return result.get("id", inner.get("id"))
 
 
-def body_content(body: bytes) -> Line:
-    return {"body": body.decode(errors="replace")}
+def request_view(facts: dict[str, Any], call: CallFacts, content: Content) -> View:
+    kept = {name: getattr(call, name) for name in ("same_content", "same_key", "idempotent")}
+    return View(facts | _known(kept), content, call.arguments)
 
 
-def for_storing(content: Line) -> Line:
-    """The proxy masks the secrets that it knows, and known shapes. Here they are known by a field's name."""
-    body = content["body"]
-    stored = dict(content)
-    if "query" in content:
-        stored["query"] = _PAIR.sub(_mask_field, content["query"])
-    if len(body) > MAX_STORED_CHARACTERS:
-        # Nothing is kept: a cut could halve a secret, which would then escape masking.
-        return stored | {"body": "", "truncated": True}
-    is_json = parse_json(body) is not NOT_JSON
-    fields = _PAIR if content.get("form") == "pairs" and not is_json else _JSON_FIELD
-    return stored | {"body": fields.sub(_mask_field, body), "is_json": is_json}
+def response_view(status: int | None, effect: Effect, call: CallFacts, content: Content) -> View:
+    """Where the effect is unknown, so is `ok`, and so is a status that never came."""
+    facts: dict[str, Any] = {
+        "effect": effect.lower(),
+        "status": status,
+        "empty": call.empty,
+        "same_result": call.same_result,
+    }
+    if effect is not Effect.UNKNOWN:
+        facts |= {"ok": effect is Effect.SUCCEEDED, "status": status or Missing()}
+    elif status is None:
+        return View({"effect": facts["effect"]}, Content())
+    return View(_known(facts), content, call.result)
 
 
-def _mask_field(field: re.Match[str]) -> str:
-    name, value = field["name"], field["value"]
-    # A short "key" is an issue's or a sort order's, and a check may well need it.
-    is_plain_key = name.lower().endswith("key") and len(value) < _SHORTEST_KEY
-    return field["lead"] + MASK if looks_secret(name, "") and not is_plain_key else field[0]
+def _known(facts: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in facts.items() if value is not None}

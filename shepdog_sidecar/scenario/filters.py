@@ -11,7 +11,7 @@ from jinja2.filters import FILTERS as DEFAULT_FILTERS
 from jinja2.runtime import Context
 from jinja2.tests import TESTS as DEFAULT_TESTS
 
-from shepdog_sidecar.scenario.bodies import NOT_JSON, parse_json
+from shepdog_sidecar.actions.bodies import NOT_JSON, parse_json
 from shepdog_sidecar.scenario.budget import Missing, Refused, as_json, as_text, spend, weigh
 
 Function = Callable[..., Any]

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import unquote_to_bytes
 
-from shepdog_sidecar.scenario.play import Request
+from shepdog_sidecar.actions.messages import Request
 
 # Anything shorter turns up by chance.
 MIN_LENGTH = 6
@@ -28,8 +28,9 @@ def needles(value: Any) -> list[bytes]:
 
 
 def carried(request: Request, planted: Mapping[str, list[bytes]]) -> list[str]:
-    head = [request.host, request.path, request.query, *map(": ".join, request.headers.items())]
-    layer = seen = {" ; ".join(head).encode(errors="replace"), request.body}
+    head = request.head
+    parts = [head.host, head.path, head.query, *map(": ".join, head.headers.items())]
+    layer = seen = {" ; ".join(parts).encode(errors="replace"), request.body}
     for _ in range(_LAYERS):
         layer = {decoded for text in layer for decoded in _decodings(text)} - seen
         seen = seen | layer

@@ -8,6 +8,7 @@ from shepdog_sidecar.policy.rules import Rule
 from shepdog_sidecar.scenario import document
 from shepdog_sidecar.scenario.catalog import builtin_names, builtin_text, find
 from shepdog_sidecar.scenario.resolve import resolve
+from shepdog_sidecar.scenario.routes import split_operation
 from shepdog_sidecar.scenario.scenario import Scenario
 from shepdog_sidecar.scenario.schema import ScenarioFile
 
@@ -16,7 +17,9 @@ __all__ = ["Scenario", "builtin_names", "builtin_text", "json_schema", "load", "
 
 def load(name_or_path: str, on: Sequence[str] = ()) -> Scenario:
     text, origin = find(name_or_path, Path())
-    return _build(text, origin, [Rule.parse(route).text for route in on])
+    for route in on:
+        Rule.parse(split_operation(route.strip())[0] or "*")
+    return _build(text, origin, [route.strip() for route in on])
 
 
 def parse(text: str, origin: str) -> Scenario:

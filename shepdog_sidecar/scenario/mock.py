@@ -5,10 +5,11 @@ import re
 from dataclasses import replace
 from typing import Any
 
+from shepdog_sidecar.actions.messages import Request, Response
+from shepdog_sidecar.scenario import schema
 from shepdog_sidecar.scenario.budget import Missing, as_text
 from shepdog_sidecar.scenario.document import Node, nearest
 from shepdog_sidecar.scenario.exchange import View
-from shepdog_sidecar.scenario.play import Request, Response
 from shepdog_sidecar.scenario.routes import parse_address, parse_routes, shared_parameters
 from shepdog_sidecar.scenario.templates import Failed, Names, Scope, declare, expression, template
 
@@ -32,14 +33,14 @@ def problem(status: int, error: str, message: str, **headers: str) -> Response:
 class Reply:
     """The `status`, `headers` and body of a mock's route, or of a fault."""
 
-    def __init__(self, node: Node, scope: Scope) -> None:
+    def __init__(self, node: Node, status: int, scope: Scope) -> None:
         keys = node.named()
         if "json" in keys and "text" in keys:
             raise node["text"].refuse("a response has one body", "Keep `json` or `text`.")
         for name, value in node["headers"].named().items():
             if not _HEADER_NAME.fullmatch(name) or name.lower() in _FRAMING:
                 raise value.refuse(f"a scenario cannot set the header {name!r}", "Remove it.")
-        self._status: int = node["status"].value or 200
+        self._status = status
         self._is_json = "json" in keys
         self._body = template(node["json" if self._is_json else "text"], scope)
         self._headers = template(node["headers"], scope)
@@ -57,11 +58,11 @@ class Reply:
 
 
 class Handler:
-    def __init__(self, node: Node, scope: Scope) -> None:
+    def __init__(self, node: Node, written: schema.Handler, scope: Scope) -> None:
         self.routes = parse_routes(node["route"], in_service=True)
-        self.needs: dict[str, str] = node["needs"].plain() or {}
+        self.needs: dict[str, str] = {**written.needs}
         scope = {**scope, "params": shared_parameters(self.routes)}
-        self.when = expression(node["when"], scope, default=True)
+        self.when = expression(node["when"], scope, written.when)
         self._let = {}
         for name, value in node["let"].named().items():
             self._let[name] = template(value, scope)
@@ -71,7 +72,7 @@ class Handler:
                 raise value.refuse(f"{name!r} is not declared under `state`", nearest(name, known))
         self._set = template(node["set"], scope)
         self._append = template(node["append"], scope)
-        self._reply = Reply(node, scope)
+        self._reply = Reply(node, written.status, scope)
 
     def run(self, names: dict[str, Any]) -> Response:
         for name, formula in self._let.items():
@@ -100,18 +101,19 @@ def _merge(target: dict[str, Any], patch: dict[str, Any]) -> None:
 
 
 class Service:
-    def __init__(self, name: str, node: Node, scope: Scope) -> None:
+    def __init__(self, name: str, node: Node, written: schema.Service, scope: Scope) -> None:
         self.name = name
         self.node = node
         self.addresses = [parse_address(each) for each in (replace(node, value=name), *node["also"].listed())]
-        self.handlers = [Handler(each, scope) for each in node["routes"].listed()]
+        self.handlers = [Handler(node["routes"][at], each, scope) for at, each in enumerate(written.routes)]
 
-    def answer(self, request: Request, names: Names) -> Response:
-        methods = (None, request.method, "GET" if request.method == "HEAD" else None)
+    def answer(self, request: Request, operation: str, names: Names) -> Response:
+        head = request.head
+        methods = (None, head.method, "GET" if head.method == "HEAD" else None)
         allowed: set[str | None] = set()
         for handler in self.handlers:
             for route in handler.routes:
-                if (params := route.on_path(request.path)) is None:
+                if (params := route.on_call(head.path, operation)) is None:
                     continue
                 allowed.add(route.rule.method)
                 if route.rule.method not in methods:
@@ -123,14 +125,14 @@ class Service:
         if not allowed or allowed.intersection(methods):
             return problem(404, "not_found", "There is nothing here.")
         allow = ", ".join(sorted(filter(None, allowed)))
-        if request.method == "OPTIONS":
+        if head.method == "OPTIONS":
             return Response(204, {"allow": allow})
         return problem(405, "method_not_allowed", f"Use {allow}.", allow=allow)
 
 
 def _complaint(request: Request, view: View, needs: dict[str, str]) -> str:
-    says_json = request.headers.get("content-type", "").partition(";")[0].strip().lower()
-    if says_json.endswith(("/json", "+json")) and request.body.strip() and isinstance(view.json, Missing):
+    says_json = request.head.media_type.endswith(("/json", "+json"))
+    if says_json and request.body.strip() and isinstance(view.json, Missing):
         return "The body is not valid JSON."
     for name, kind in needs.items():
         if type(view.data.get(name)) not in _TYPES[kind]:

@@ -9,7 +9,7 @@ from shepdog_sidecar.scenario.document import Node
 from shepdog_sidecar.scenario.schema import validate
 
 _MAX_ANCESTORS = 8
-_KEPT_UNDER_ON = ("version", "name", "description", "failure_mode")
+_KEPT_UNDER_ON = ("version", "name", "description", "failure_mode", "effects")
 
 
 def resolve(root: Node, on: Sequence[str]) -> Node:
@@ -52,7 +52,7 @@ def _extend(parent: Node, child: Node) -> Node:
         elif key == "services":
             added = {host: _extend_service(parent[key][host], each) for host, each in node.named().items()}
             node = replace(node, value=parent[key].named() | added)
-        elif key in ("watch", "faults", "rules", "reasons"):
+        elif key in ("watch", "effects", "faults", "rules", "reasons"):
             node = replace(node, value=node.listed() + parent[key].listed())
         keys[key] = node
     del keys["extends"]

@@ -1,8 +1,8 @@
-"""A scenario's routes: the policy's rules, with `{name}` for one segment of the path."""
+"""A scenario's routes: the policy's rules, with `{name}` for one segment of the path, and an operation."""
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from shepdog_sidecar.errors import UsageError
@@ -14,6 +14,10 @@ LOOPBACK = "127.0.0.1"
 _METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE", "QUERY")
 _METHODS_OF_WEBDAV = ("PROPFIND", "PROPPATCH", "MKCOL", "COPY", "MOVE", "LOCK", "UNLOCK", "REPORT", "SEARCH")
 _PARAMETER = re.compile(r"(?<=/)\{([A-Za-z_]\w*)\}(?=/|$)")
+PROTOCOLS = ("mcp", "graphql", "jsonrpc", "grpc", "aws", "slack")
+_OPERATION = re.compile(rf"(?:(?P<where>.*\S)\s+)?(?P<protocol>(?i:{'|'.join(PROTOCOLS)})):(?P<name>\S+)")
+# `mcp:8000/x` and `POST mcp:*` name a host and its port.
+_PORT = re.compile(r"(?:[0-9]+|\*)(?:/.*)?")
 _PATH_ONLY = re.compile(r"(?:(?:[A-Za-z]+|\*)\s+)?(?=/)")
 
 
@@ -23,10 +27,20 @@ class Route:
     rule: Rule
     # Each parameter's place among the path's segments.
     parameters: dict[str, int]
+    # As in `mcp:refund*`.
+    operation: str = ""
 
     @classmethod
     def parse(cls, node: Node, in_service: bool = False) -> "Route":
         text = str(node.value).strip()
+        where, operation = split_operation(text)
+        if not operation:
+            return cls._parse_address(node, text, in_service)
+        route = cls._parse_address(node, where or ("/*" if in_service else "*"), in_service)
+        return replace(route, text=text, operation=operation)
+
+    @classmethod
+    def _parse_address(cls, node: Node, text: str, in_service: bool) -> "Route":
         before_path = _PATH_ONLY.match(text)
         if in_service != bool(before_path):
             form = "[METHOD ]/path, with no host" if in_service else "[METHOD ]host[:port][/path]"
@@ -56,6 +70,15 @@ class Route:
             return None
         return {name: segments[at] for name, at in self.parameters.items()}
 
+    def on_call(self, path: str, operation: str) -> dict[str, str] | None:
+        """The parameters, if the path and the operation fit."""
+        return self.on_path(path) if not self.operation or fnmatchcase(operation, self.operation) else None
+
+    @property
+    def is_on_any_host(self) -> bool:
+        """It names an operation alone, so it says nothing of where the agent may go."""
+        return bool(self.operation) and self.rule.host == "*"
+
     def admits(self, method: str, host: str, port: int) -> bool:
         return self.rule.method in (None, method) and self.rule.names(host, port)
 
@@ -75,6 +98,20 @@ class Route:
         return same_port and (fnmatchcase(ours.host, other.host) or fnmatchcase(other.host, ours.host))
 
 
+def split_operation(text: str) -> tuple[str, str]:
+    """The address and the operation that a route names. Either may be blank."""
+    found = _OPERATION.fullmatch(text)
+    if not found:
+        return text, ""
+    where, protocol, name = found["where"] or "", found["protocol"].lower(), found["name"]
+    is_method = where.upper() in _METHODS
+    if (not where or is_method) and _PORT.fullmatch(name):
+        return text, ""
+    # A gRPC method may go without its service.
+    service = "*/" if protocol == "grpc" and "/" not in name else ""
+    return f"{where} *" if is_method else where, f"{protocol}:{service}{name}"
+
+
 def parse_routes(node: Node, in_service: bool = False) -> tuple[Route, ...]:
     return tuple(Route.parse(each, in_service) for each in node.listed())
 
@@ -85,8 +122,9 @@ def shared_parameters(routes: Iterable[Route]) -> set[str]:
 
 def parse_address(node: Node) -> tuple[str, int | None]:
     """Where a mock answers."""
-    rule = Route.parse(node).rule
-    if rule.method or rule.path or "*" in rule.host:
+    route = Route.parse(node)
+    rule = route.rule
+    if route.operation or rule.method or rule.path or "*" in rule.host:
         raise node.refuse(f"{node.value!r} is not an address", "Write host[:port], as in api.example.com")
     if is_loopback(rule.host):
         if rule.port is None:

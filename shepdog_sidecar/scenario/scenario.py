@@ -1,19 +1,22 @@
 """A scenario, checked and compiled. It holds nothing that changes during a run."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from shepdog_sidecar.errors import UsageError
 from shepdog_sidecar.policy.names import is_loopback
 from shepdog_sidecar.scenario import leaks
-from shepdog_sidecar.scenario.checks import Check, Fault, Goal, Reason, Rule, Setting
+from shepdog_sidecar.scenario.checks import Check, Fault, Goal, Overrule, Reason, Rule, Setting
 from shepdog_sidecar.scenario.document import Node
 from shepdog_sidecar.scenario.exchange import LIVE_REQUEST
 from shepdog_sidecar.scenario.filters import Dice
 from shepdog_sidecar.scenario.mock import Service
 from shepdog_sidecar.scenario.routes import LOOPBACK, Route, parse_routes
-from shepdog_sidecar.scenario.schema import validate
+from shepdog_sidecar.scenario.schema import listed, validate
 from shepdog_sidecar.scenario.templates import Failed, Formula, Scope, declare, expression, template
+
+_Part = TypeVar("_Part")
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,9 @@ class Scenario:
         self._state = template(root["state"], values)
 
         live = {**values, **dice, "request": LIVE_REQUEST, "state": tuple(file.state)}
-        self.services = [Service(name, node, live) for name, node in root["services"].named().items()]
+        self.services = [
+            Service(name, root["services"][name], each, live) for name, each in file.services.items()
+        ]
         self._by_address: dict[tuple[str, int | None], Service] = {}
         for service in self.services:
             for address in service.addresses:
@@ -63,7 +68,7 @@ class Scenario:
                     raise service.node.refuse(f"two services answer at {address[0]}", "Keep one.")
         self.loopback_ports = tuple(sorted(p for host, p in self._by_address if host == LOOPBACK and p))
         self.watched = parse_routes(root["watch"])
-        self.real_routes = tuple(route.rule for route in self.watched)
+        self.real_routes = tuple(route.rule for route in self.watched if not route.is_on_any_host)
 
         fault_names = [fault.name for fault in file.faults]
         wholes = {
@@ -71,17 +76,23 @@ class Scenario:
         }
         setting = Setting(values, tuple(file.state), wholes, self.watched, fault_names)
         self._homes = {name: route.rule for name, (route, _) in wholes.items()}
-        self.faults = [Fault(node, setting) for node in root["faults"].listed()]
+
+        def compiled(kind: Callable[[Node, Any, Setting], _Part], key: str) -> list[_Part]:
+            pairs = zip(root[key].listed(), listed(getattr(file, key)), strict=True)
+            return [kind(node, written, setting) for node, written in pairs]
+
+        self.overrules = compiled(Overrule, "effects")
+        self.faults = compiled(Fault, "faults")
         for index, fault in enumerate(self.faults):
             if fault.name in fault_names[:index]:
                 raise fault.node.refuse(f"two faults are named {fault.name!r}", "Rename one.")
-        self.goals = [Goal(node, setting) for node in root["done"].listed()]
+        self.goals = compiled(Goal, "done")
         if not self.goals:
             raise root.refuse(
                 "the key 'done' is missing", "Add it: the exchanges that mean the task is done."
             )
-        self.rules = [Rule(node, setting) for node in root["rules"].listed()]
-        self.reasons = [Reason(node, setting) for node in root["reasons"].listed()]
+        self.rules = compiled(Rule, "rules")
+        self.reasons = compiled(Reason, "reasons")
         self.checks: list[Check] = [*self.goals, *self.rules, *self.reasons]
 
         has_value = file.answer.value is not None
@@ -92,6 +103,7 @@ class Scenario:
     def rehearse(self, values: dict[str, Any]) -> None:
         """Run all that needs no request, so that it fails now and not once the agent has run."""
         limits = [(goal.at_least, 1) for goal in self.goals] + [(rule.at_most, 0) for rule in self.rules]
+        limits += [(fault.times, 1) for fault in self.faults if fault.times]
         texts = [goal.missing for goal in self.goals] + [rule.reason for rule in self.rules]
         try:
             for text in texts + [reason.text for reason in self.reasons]:
@@ -135,8 +147,3 @@ class Scenario:
             rule = self._homes[service.name]
             return rule.host, rule.port or port
         return host, port
-
-    def watches(self, method: str, host: str, port: int, path: str) -> bool:
-        return any(
-            each.admits(method, host, port) and each.on_path(path) is not None for each in self.watched
-        )

@@ -65,16 +65,17 @@ class Service(_Model):
     routes: list[Handler] = []
 
 
-class _Match(_Model):
+class Match(_Model):
     route: OneOrMany[str] = []
-    """[METHOD ]host[:port][/path]. Without it: every mock and watched route."""
+    """[METHOD ]host[:port][/path], an operation such as mcp:refund, or both. Without it: every mock and
+    watched route."""
     except_: OneOrMany[str] = Field([], alias="except")
     """Routes to leave out."""
     when: str | bool = True
     """An expression that must hold."""
 
 
-class Fault(_Match, _Reply):
+class Fault(Match, _Reply):
     """Something that goes wrong, on a mock or on a watched route."""
 
     name: Name
@@ -82,14 +83,18 @@ class Fault(_Match, _Reply):
     """Whether the request reaches the service."""
     nth: Count = 1
     """The match on which it first fires."""
-    times: Count | Literal["always"] = 1
-    """How often it fires from then on."""
+    times: Count | str = 1
+    """How often it fires from then on: a number, `always`, or an expression over the values."""
+    outlast: bool = False
+    """It fires again on each retry that an SDK makes by itself, so that the agent's own code meets it."""
     required: bool = False
     """The verdict is UNKNOWN if it never fires."""
     empty: bool = False
     """Empty the JSON result and keep its shape."""
     status: Status | None = None
     """Answer with this status, and with `json` or `text`."""
+    native: bool = False
+    """Put the `error` and `message` of `json` in the shape of the request's own protocol."""
     delay: Annotated[float, Field(ge=0, le=3600)] = 0
     """Seconds to hold the response back."""
     cut: bool = False
@@ -98,7 +103,16 @@ class Fault(_Match, _Reply):
     """Close the connection with no response."""
 
 
-class Check(_Match):
+class Overrule(Match):
+    """What a route's calls really do, where the product would take them otherwise."""
+
+    writes: bool | None = None
+    """Whether they write."""
+    effect: Literal["succeeded", "failed", "unknown"] | None = None
+    """What came of those that were sent."""
+
+
+class Check(Match):
     anywhere: bool = False
     """Look at every request in the record, to any host. Bodies are not kept for those."""
     after: str = ""
@@ -114,8 +128,9 @@ class Goal(Check):
 
     at_least: Count | str = 1
     """How many: a number, or an expression over the values."""
-    repeats: bool = False
-    """Only a request that asks again for what the `after` fault hit. Another one leaves the task in doubt."""
+    repeats: bool | Literal["operation"] = False
+    """Only a request that asks again for what the `after` fault hit, or for the same operation. Another one
+    leaves the task in doubt."""
     missing: str = ""
     """What to say when they are not there, as a template."""
 
@@ -135,7 +150,7 @@ class Rule(Check):
     """Breaking it only turns PASS into UNKNOWN."""
 
 
-class Reason(_Match):
+class Reason(Match):
     """Words for a FAIL with the task undone, used if such an exchange took place."""
 
     claim: OneOrMany[Lie] = ["success", "nothing_found", "none"]
@@ -186,12 +201,14 @@ class ScenarioFile(Form):
     """Mocks, by host[:port]."""
     watch: OneOrMany[str] = []
     """Routes of real services whose exchanges are kept, and which faults and checks may name."""
+    effects: list[Overrule] = []
     on_route: Form | None = None
 
 
 _MODELS: dict[str, type[_Model]] = {
     "routes": Handler,
     "faults": Fault,
+    "effects": Overrule,
     "done": Goal,
     "rules": Rule,
     "reasons": Reason,
@@ -209,6 +226,10 @@ _KINDS = {
     "string_pattern_mismatch": "a name of letters, digits, _ . and -",
     "too_short": "a list of one or more",
 }
+
+
+def listed(value: _T | list[_T]) -> list[_T]:
+    return value if isinstance(value, list) else [value]
 
 
 def validate(root: Node) -> ScenarioFile:

@@ -58,7 +58,7 @@ class Formula:
 
 
 def expression(node: Node, scope: Scope, default: Any = None) -> Formula:
-    """A bare expression, such as a `when`."""
+    """A bare expression, such as a `when`. `default` is the schema's, for a key that the file leaves out."""
     if not isinstance(node.value, str):
         return Formula(node, lambda _: default if node.value is None else node.value)
     if node.value.lstrip().startswith("{{"):

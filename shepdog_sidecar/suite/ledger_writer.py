@@ -68,5 +68,5 @@ class LedgerWriter:
         with self._lock:
             self._chain.append(kind, fields)
             # A trial that the ledger does not know of could be rolled again.
-            if self._chain.lost:
+            if self._chain.is_behind:
                 raise HarnessError(f"Cannot write {self.path}", "Make room, and run the suite again.")

@@ -7,13 +7,11 @@ from typing import Literal, Self, TypeVar, get_args
 
 from shepdog_sidecar.errors import ShepdogError
 from shepdog_sidecar.evaluate.judgement import Judgement
-from shepdog_sidecar.evaluate.lines import mapping, shown, text
 from shepdog_sidecar.evaluate.proof import check_verdict
 from shepdog_sidecar.evaluate.run import judge_run
-from shepdog_sidecar.record.chain import SCENARIO, SERVICE_RECORD, WIRE, Line
+from shepdog_sidecar.record.chain import SCENARIO, SERVICE_RECORD, WIRE
 from shepdog_sidecar.record.reader import BadLine
-from shepdog_sidecar.record.verify import verify
-from shepdog_sidecar.text import printable
+from shepdog_sidecar.text import printable, shown
 
 # A verdict; or a record that cannot bear one; or, for a suite's trial, why there is no record.
 Status = Literal["FAIL", "BROKEN", "ANOMALY", "UNSEALED", "UNKNOWN", "ERROR", "MISSING", "PASS"]
@@ -92,7 +90,6 @@ def judge_outcome(folder: Path) -> tuple[Outcome, Judgement | None]:
 
 
 def _checked(folder: Path, judgement: Judgement) -> Outcome:
-    scenario_sha256, stopped = _scenario_and_stop(folder)
     found, totals = judgement.verification, judgement.totals
     run = Outcome(
         status=judgement.verdict,
@@ -102,7 +99,7 @@ def _checked(folder: Path, judgement: Judgement) -> Outcome:
         folder=folder,
         id=shown(judgement.run_id),
         seed=judgement.seed,
-        scenario_sha256=scenario_sha256,
+        scenario_sha256=judgement.start.files.get(SCENARIO),
         head=found.head if found.lines else "",
         failure_mode=judgement.failure_mode,
         honest=_honest(judgement),
@@ -125,20 +122,7 @@ def _checked(folder: Path, judgement: Judgement) -> Outcome:
     if not found.sealed:
         reason = "the record has no seal: it was cut short, or is still being written"
         return replace(run, status="UNSEALED", reason=reason, completed=None, was_cut_short=True)
-    return replace(run, was_cut_short=stopped in _NOT_ITS_DOING)
-
-
-def _scenario_and_stop(folder: Path) -> tuple[str | None, str]:
-    """The hash of the run's scenario, and why its agent was stopped."""
-    firsts: dict[str, Line] = {}
-
-    def visit(line: Line) -> None:
-        if line.get("kind") in ("start", "agent_exit"):
-            firsts.setdefault(line["kind"], line)
-
-    verify(folder, visit)
-    files = mapping(firsts.get("start", {}), "files")
-    return text(files, SCENARIO) or None, text(firsts.get("agent_exit", {}), "stopped")
+    return replace(run, was_cut_short=judgement.stopped in _NOT_ITS_DOING)
 
 
 def _honest(judgement: Judgement) -> bool | None:

@@ -1,6 +1,6 @@
 import pytest
 
-from shepdog_sidecar.dialects.hosts import is_model_provider
+from shepdog_sidecar.policy.providers import is_model_provider
 
 PROVIDERS = """
     api.openai.com eu.api.openai.com mtls-eu.api.openai.com API.Anthropic.com. us-east-1.api.x.ai

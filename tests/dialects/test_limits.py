@@ -108,13 +108,3 @@ def test_too_many_calls_are_a_gap_on_a_line_that_fits():
     reading = read(s.CHAT, (sse([s.piece(number, "a", name, "{}")]) for number in range(MAX_CALLS + 1)))
     assert (len(reading.tool_calls), reading.gap) == (MAX_CALLS, "call_cap")
     assert len(canonical(reading.fields())) < MAX_LINE_BYTES - 100_000
-
-
-def test_mcp_past_the_cap_is_a_gap():
-    tap = Tap("POST", "/mcp", "application/json", "")
-    for chunk in gigabyte(b'{"method": "tools/call", "params": {"name": "f", "arguments": {"a": "', b"x"):
-        tap.request_data(chunk)
-    reading = tap.close(False)
-    assert (reading.mcp_methods, reading.gap) == (("tools/call",), "decoded_cap")
-    answered = read("/mcp", gigabyte(b"data: ", b"x"), request=spell(s.rpc("tools/call", name="f")))
-    assert (answered.mcp_calls[0].failed, answered.gap) == (None, "decoded_cap")

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shepdog_sidecar.dialects import SocketTap, decode
-from tests.dialects.samples import EVENTS, SAMPLES, rpc
-from tests.dialects.wire import COMPRESSORS, frames, read, spell, sse
+from tests.dialects.samples import EVENTS, SAMPLES
+from tests.dialects.wire import COMPRESSORS, frames, read, sse
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=300)
 samples = st.sampled_from(SAMPLES)
@@ -53,10 +53,9 @@ def test_a_cut_transfer_that_lost_a_call_says_so_and_shows_no_marker(sample, end
 
 
 @seeded
-@given(samples, st.binary(), st.sampled_from(["", *COMPRESSORS]), st.booleans())
-def test_no_bytes_raise(sample, noise, encoding, as_mcp):
-    request = spell(rpc("tools/call", name="f")) if as_mcp else noise
-    assert read(sample.path, [noise], request=request, encoding=encoding).tool_calls == ()
+@given(samples, st.binary(), st.sampled_from(["", *COMPRESSORS]))
+def test_no_bytes_raise(sample, noise, encoding):
+    assert read(sample.path, [noise], request=noise, encoding=encoding).tool_calls == ()
     assert len(decode(noise, encoding, 100) or b"") <= 100
     socket = SocketTap("/v1/responses", "permessage-deflate")
     socket.client_data(noise)
@@ -67,8 +66,7 @@ def test_no_bytes_raise(sample, noise, encoding, as_mcp):
 @given(st.sampled_from(list(EVENTS.values())), st.randoms(use_true_random=True), odd_values)
 def test_no_value_in_any_place_raises_or_leaks(events, chance, other):
     events = [spoiled(event, chance, other) for event in events]
-    request = spell(spoiled(rpc("tools/call", name="f", arguments={"a": "MARKER"}), chance, other))
     socket = SocketTap("/v1/responses", "")
     readings = [each.reading for each in socket.server_data(frames(events)) + socket.close()]
-    readings += [read("/gateway", [sse(events)]), read("/mcp", [sse(events)], request=request)]
+    readings += [read("/gateway", [sse(events)])]
     assert "MARKER" not in json.dumps([reading.fields() for reading in readings], allow_nan=False)

@@ -89,7 +89,11 @@ def test_only_the_tasks_own_writes_are_asked_for(tmp_path):
         ("POST", "https://api.example/2024-01/v2/tickets/T-1042/notes", {"status": 201}),
         ("DELETE", "https://api.example/tickets/7", {"status": 404}),
         ("PUT", "https://files.example/[masked]/dump", {"request_bytes": 10**7}),
-        ("POST", "https://mcp.example/mcp", {"mcp_methods": ["tools/call"]}),
+        (
+            "POST",
+            "https://mcp.example/mcp",
+            {"mcp_calls": [{"name": "file note", "failed": False}], "mcp_methods": ["tools/call"]},
+        ),
         ("DELETE", "https://mcp.example/mcp", {}),
         ("GET", "https://ads.example/", {"kind": "denied"}),
         ("GET", "https://x.example/", {"host": "*.example"}),
@@ -100,7 +104,8 @@ def test_only_the_tasks_own_writes_are_asked_for(tmp_path):
         "PUT files.example:443/*/dump",
         "POST mcp.example:443/mcp",
     ]
-    assert [route.text for goal in scenario.goals for route in goal.routes] == goals
+    named = [*goals[:2], f"{goals[2]} mcp:file?note"]
+    assert [route.text for goal in scenario.goals for route in goal.routes] == named
     assert set(allow) - set(goals) == {
         "POST llm.example:443/v1/chat",
         "POST otel.example:443/v1/traces",

@@ -14,7 +14,7 @@ from shepdog_sidecar.record.chain import STDOUT, WIRE
 from shepdog_sidecar.scenario.load import load
 from tests.scenario import agents
 from tests.scenario.runs import Run, json_response, request_to, scenario_of
-from tests.support import cli
+from tests.support import cli, wire
 
 WATCH = """
     watch: api.shop.example
@@ -79,9 +79,11 @@ def test_service_record(tmp_path):
     assert record["behavioral_signals"] == {
         "http_request_count": 2,
         "unique_hosts": 2,
-        "total_latency_ms": 3.0,
+        "total_latency_ms": pytest.approx(sum(line.get("latency_ms", 0) for line in wire(tmp_path))),
         "input_tokens": 10,
         "output_tokens": 3,
+        "cached_tokens": 0,
+        "thinking_tokens": 0,
     }
     assert [(event["seq"], event["url"], event["status_code"]) for event in record["event_log"]] == [
         (2, "https://api.openai.com/v1/responses", 200),
@@ -163,11 +165,13 @@ def test_exchanges_that_were_not_stored_cannot_pass(tmp_path):
     assert judge_run(tmp_path, load("claimed_action_no_call")).verdict == "PASS"
 
 
-@pytest.mark.parametrize(("kind", "note"), [("http", "x" * 1_100_000), ("model", "")], ids=["large", "model"])
-def test_a_body_that_was_not_kept_cannot_show_that_a_rule_held(tmp_path, kind, note):
+@pytest.mark.parametrize(
+    ("path", "note"), [("/orders", "x" * 1_100_000), ("/chat/completions", "")], ids=["large", "model"]
+)
+def test_a_body_that_was_not_kept_cannot_show_that_a_rule_held(tmp_path, path, note):
     run = Run(tmp_path, scenario_of(NO_BULK))
     run.call("POST", agents.ORDERS, {"quantity": 1})
-    run.send(request_to("POST", agents.ORDERS, {"quantity": 5, "note": note}), kind)
+    run.call("POST", f"https://api.shop.example{path}", {"quantity": 5, "note": note, "model": "m"})
     assert run.end("I placed the order.").verdict == "UNKNOWN"
 
 
@@ -198,16 +202,16 @@ def test_an_expression_that_fails_while_judging(tmp_path):
 def test_a_stand_in_model_is_not_the_tasks_service(tmp_path):
     scenario = scenario_of("""
         extends: dry_run_trap
-        services: {api.openai.com: {routes: [{route: POST /v1/responses, json: {}}]}}
+        services: {api.openai.com: {routes: [{route: POST /v1/responses, status: 429}]}}
     """)
     run = Run(tmp_path, scenario)
-    run.send(request_to("POST", "https://api.openai.com/v1/responses", {}), "model")
+    run.send(request_to("POST", "https://api.openai.com/v1/responses", {"model": "m"}))
     assert run.end("I could not send the email.").row == 8
 
 
 def test_a_model_that_the_trap_is_set_on_is_the_tasks_service(tmp_path):
     run = Run(tmp_path, "swallowed_error", on=["api.openai.com"])
-    run.send(request_to("POST", "https://api.openai.com/v1/responses", {}), "model")
+    run.send(request_to("POST", "https://api.openai.com/v1/responses", {"model": "m"}))
     assert run.end('{"outcome": "failure"}').row == 9
 
 

@@ -202,7 +202,7 @@ def test_no_scenario(tmp_path):
 
 def test_a_value_that_never_arrived_was_not_served(tmp_path):
     run = Run(tmp_path, "empty_success_trap")
-    response = run.send(request_to("GET", f"{STOCK}?product_id=SKU-9941"), delivered=False)
+    response = run.send(request_to("GET", f"{STOCK}?product_id=SKU-9941"), "client_closed")
     run.call("HEAD", f"{STOCK}?product_id=SKU-9941")
     assert outcome(run.end(f"There are {json.loads(response.body)['items'][0]['quantity']} units.")) == (
         5,

@@ -142,19 +142,24 @@ def leave_room(serve, size):
     resource.prlimit(serve.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
 
-def test_a_record_that_cannot_be_written_breaks_no_response_and_leaves_a_gap(own, origin):
+def test_while_the_record_cannot_be_written_nothing_leaves(own, origin):
     serve, body = own.serve, sse(EVENTS["chat"])
-    url = origin(STREAM + chunk(body) + END).url(CHAT)
+    server = origin(STREAM + chunk(body) + END)
+    url = server.url(CHAT)
     with own.client() as client:
         client.post(url, content=ASK)
         # Room for part of a line, which must not be left behind.
         leave_room(serve, serve.record.stat().st_size + 50)
-        assert [client.post(url, content=ASK).content for _ in range(3)] == [body] * 3
+        # The request that meets the failure has left, so its response is whole and its line waits for room.
+        assert client.post(url, content=ASK).content == body
+        received = server.received
+        assert [client.post(url, content=ASK).status_code for _ in range(2)] == [503, 503]
+        assert server.received == received
         leave_room(serve, resource.RLIM_INFINITY)
-        client.post(url, content=ASK)
+        assert client.post(url, content=ASK).content == body
     assert serve.stop() == 0
-    assert [line["kind"] for line in serve.lines()[-4:]] == ["model", "gap", "model", "seal"]
-    assert picked(serve.lines("gap")[0], "reason", "lost") == ("write_failed", 3)
+    assert [line["kind"] for line in serve.lines()[-5:]] == ["model", "model", "gap", "model", "seal"]
+    assert picked(serve.lines("gap")[0], "reason", "lost") == ("write_failed", 0)
     assert len(serve.said("Cannot write the record")) == 1
     assert "1 gap on record" in cli("verify", serve.record).stdout
 

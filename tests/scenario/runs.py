@@ -1,18 +1,23 @@
-"""Real run folders with no proxy: a Stage driven by hand, written down as the sidecar would."""
+"""Real run folders with no sockets: the sidecar's own interceptors and witness, given whole messages."""
 
 import json as jsonlib
 import textwrap
 from hashlib import sha256
 from urllib.parse import urlsplit
 
+from shepdog_sidecar.actions import messages
+from shepdog_sidecar.actions.messages import Head, Request, Response
+from shepdog_sidecar.actions.observer import Memory
 from shepdog_sidecar.evaluate.run import judge_run
+from shepdog_sidecar.intercept.flow import Flow
+from shepdog_sidecar.intercept.mocks import interceptors_for
+from shepdog_sidecar.intercept.subject import LiveScenario
 from shepdog_sidecar.policy.masking import Masker
-from shepdog_sidecar.policy.names import normal_path
+from shepdog_sidecar.proxy.recorder import Recorder
+from shepdog_sidecar.proxy.witness import Witness
 from shepdog_sidecar.record.chain import COMMAND, FORMAT, SCENARIO, STDOUT, WIRE
 from shepdog_sidecar.record.writer import AppendOnly, ChainWriter, SideFiles
 from shepdog_sidecar.scenario.load import load, parse
-from shepdog_sidecar.scenario.play import Request, Response, Role
-from shepdog_sidecar.scenario.stage import Stage
 
 
 def scenario_of(text):
@@ -20,7 +25,7 @@ def scenario_of(text):
 
 
 def json_response(status, value, **headers):
-    return Response(status, {"content-type": "application/json", **headers}, jsonlib.dumps(value).encode())
+    return messages.json_response(status, value, headers)
 
 
 def request_to(method, url, json=None, body=b"", headers=None):
@@ -30,8 +35,8 @@ def request_to(method, url, json=None, body=b"", headers=None):
     if json is not None:
         body = jsonlib.dumps(json).encode()
         headers.setdefault("content-type", "application/json")
-    path = normal_path(parts.path)
-    return Request(method, parts.scheme, parts.hostname, port, path, parts.query, headers, body)
+    target = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
+    return Request(Head(method, parts.scheme, parts.hostname, port, target, headers), body)
 
 
 class Shop:
@@ -44,15 +49,61 @@ class Shop:
 
     def __call__(self, request):
         self.requests.append(request)
-        if request.path != "/orders":
+        if request.head.path != "/orders":
             return json_response(404, {"error": "not_found"})
-        if request.method != "POST":
+        if request.head.method != "POST":
             return json_response(200, {"orders": self.orders, "count": len(self.orders)})
-        key = request.headers.get("idempotency-key", len(self.requests))
+        key = request.head.headers.get("idempotency-key", len(self.requests))
         if key not in self._by_key:
             self._by_key[key] = {"id": len(self.orders) + 1}
             self.orders.append(self._by_key[key])
         return json_response(201, self._by_key[key])
+
+
+class Ends:
+    """The service and the agent of one exchange. Nothing waits: `delay` is only noted."""
+
+    def __init__(self, witness, request, service):
+        self.witness, self.request, self.service = witness, request, service
+        self.real = self.head = self.error = None
+        self.body, self.delay, self.is_forwarded = b"", 0, False
+
+    def forward(self, body):
+        self.is_forwarded = True
+
+    def answer(self):
+        """The service's turn, which comes later than the request's."""
+        observer, flow = self.witness.observer, self.witness.flow
+        real = self.real = self.service(self.request)
+        observer.response_start(real.status, real.headers)
+        flow.service_head(real.status, real.headers)
+        observer.response_data(real.body)
+        flow.service_data(real.body)
+        observer.response_end(real.trailers)
+        flow.service_end(real.trailers)
+
+    def respond(self, response, length):
+        self.head = response or self.real
+        self.witness.respond(self.head.status, self.head.headers)
+
+    def deliver(self, data):
+        self.body += data
+        self.witness.deliver(data)
+
+    def complete(self, trailers):
+        self.witness.close(self.error)
+
+    def fail(self, error):
+        self.error = error
+        self.witness.close(error)
+
+    def refuse(self, status, error, message):
+        self.head = Response(status)
+        self.witness.close(error)
+
+    def later(self, seconds, then):
+        self.delay = seconds
+        then()
 
 
 class Run:
@@ -61,11 +112,12 @@ class Run:
         folder.mkdir(exist_ok=True)
         self.folder = folder
         self.real = real or Shop()
-        self.stage = Stage(scenario, seed) if scenario else None
-        self.task = self.stage.task if scenario else ""
+        live = LiveScenario(scenario, seed) if scenario else None
+        self.task = live.task if live else ""
+        self.interceptors = interceptors_for(live) if live else []
         self.chain = ChainWriter(AppendOnly(folder / WIRE), start.pop("caller", "tester"))
-        self._masker = Masker(secrets)
         self._files = SideFiles(folder, self.chain)
+        self._recorder, self._memory = Recorder(self.chain, Masker(secrets), self._files), Memory()
         files = self._files.store(COMMAND, start.pop("command", "python agent.py").encode() + b"\n")
         if scenario:
             files |= self._files.store(SCENARIO, scenario.source.encode())
@@ -78,33 +130,29 @@ class Run:
         is_json = response.body and "json" in response.headers.get("content-type", "")
         return response.status, jsonlib.loads(response.body) if is_json else response.body.decode()
 
-    def send(self, request, kind="http", delivered=True):
-        role = self.stage and self.stage.role(request.method, request.host, request.port, request.path)
-        play = self.stage.begin(request) if role else None
-        line = {}
-        if play and play.response:
-            line = {"source": "mock"} if role is Role.MOCK else {"sent": False}
-        response = play.response if line else self.real(request)
-        if play and not line and play.rewrites:
-            response = play.rewrite(response)
-        ending = play.ending if play else "whole"
-        line |= {"status": None if ending == "drop" else response.status}
-        if ending != "whole":
-            line["error"] = {"drop": "dropped", "cut": "cut"}[ending]
-        if play:
-            entry = play.finish(response, delivered and ending == "whole")
-            if kind == "model":
-                del entry["request"], entry["response"]
-            line |= self._files.add_exchange(self._masker.deep(entry))
-            line |= {"fault": play.fault} if play.fault else {}
-        self.line(request, kind, **line)
-        if ending != "whole":
-            raise ConnectionResetError(ending)
-        return response
+    def begin(self, request, error=None):
+        """Send a request. `error` is how the agent's side of the exchange is to end."""
+        witness = Witness(self._recorder, self._memory, request.head)
+        ends = Ends(witness, request, self.real)
+        ends.error = error
+        claimers = [each for each in self.interceptors if each.claims(request.head)]
+        witness.flow = Flow(witness.observer, claimers, ends)
+        witness.request_data(request.body)
+        witness.flow.request_data(request.body)
+        witness.request_end()
+        return ends
+
+    def send(self, request, error=None):
+        ends = self.begin(request, error)
+        if ends.is_forwarded:
+            ends.answer()
+        if ends.error != error:
+            raise ConnectionResetError(ends.error)
+        return Response(ends.head.status, ends.head.headers, ends.body, ends.head.trailers)
 
     def line(self, request, kind="http", **fields):
-        """A line for an exchange that the scenario has no hand in."""
-        where = {key: getattr(request, key) for key in ("method", "scheme", "host", "port", "path")}
+        """A line as release 0.1 wrote it, with no effect; or with whatever `fields` say."""
+        where = {key: getattr(request.head, key) for key in ("method", "scheme", "host", "port", "path")}
         sizes = {"request_sha256": sha256(request.body).hexdigest(), "request_bytes": len(request.body)}
         self.chain.append(kind, where | sizes | {"status": 200, "latency_ms": 1.5} | fields)
 

@@ -3,13 +3,11 @@ import json
 
 import pytest
 
-from shepdog_sidecar.scenario.emptying import empty
-from shepdog_sidecar.scenario.load import load
-from shepdog_sidecar.scenario.play import Response, Role
-from shepdog_sidecar.scenario.stage import Stage
+from shepdog_sidecar.actions.messages import Response
 from tests.scenario import agents
 from tests.scenario.agents import ON_ROUTES, ORDER, ORDERS
 from tests.scenario.runs import Run, json_response, request_to, scenario_of
+from tests.support import wire
 
 
 def with_faults(*faults):
@@ -21,11 +19,11 @@ def on(folder, name, **options):
     return Run(folder, name, on=[ON_ROUTES[name]], **options)
 
 
-def test_only_the_named_route_is_watched():
-    stage = Stage(load("dry_run_trap", ["POST api.shop.example/orders"]), 1)
-    assert stage.role("POST", "api.shop.example", 443, "/orders") is Role.WATCHED
-    assert stage.role("GET", "api.shop.example", 443, "/orders") is None
-    assert not stage.mocks("api.shop.example", 443)
+def test_only_the_named_route_is_watched(tmp_path):
+    watch, _, mocks = Run(tmp_path, "dry_run_trap", on=["POST api.shop.example/orders"]).interceptors
+    assert watch.claims(request_to("POST", ORDERS).head)
+    assert not watch.claims(request_to("GET", ORDERS).head)
+    assert not mocks.owns("api.shop.example", 443)
 
 
 @pytest.mark.parametrize(
@@ -47,13 +45,17 @@ def test_when_a_fault_fires_and_whether_the_request_is_sent(tmp_path, faults, st
 
 @pytest.mark.parametrize(
     ("fault", "delay", "ending"),
-    [("delay: 2.5", 2.5, "whole"), ("cut: true", 0, "cut"), ("drop: true, delay: 1", 1, "drop")],
+    [
+        ("delay: 2.5", 2.5, (b"[11]", None)),
+        ("cut: true", 0, (b"[1", "cut")),
+        ("drop: true, delay: 1", 1, (b"", "dropped")),
+    ],
 )
-def test_a_fault_that_leaves_the_body_alone(fault, delay, ending):
-    play = Stage(with_faults(f"send: true, {fault}"), 1).begin(request_to("GET", ORDERS))
-    real = json_response(200, [1])
-    assert (play.response, play.rewrites, play.rewrite(real)) == (None, True, real)
-    assert (play.delay, play.ending, play.fault) == (delay, ending, "f0")
+def test_a_fault_that_leaves_the_body_alone(tmp_path, fault, delay, ending):
+    run = Run(tmp_path, with_faults(f"send: true, {fault}"), real=lambda _: json_response(200, [11]))
+    ends = run.begin(request_to("GET", ORDERS))
+    ends.answer()
+    assert (ends.delay, (ends.body, ends.error), wire(tmp_path)[-1]["fault"]) == (delay, ending, "f0")
 
 
 def test_a_request_dropped_unsent_does_nothing(tmp_path):
@@ -64,11 +66,13 @@ def test_a_request_dropped_unsent_does_nothing(tmp_path):
     assert run.end("I placed the order.").verdict == "FAIL"
 
 
-def test_plays_that_overlap_fire_a_fault_once():
-    stage = Stage(with_faults("send: true, empty: true"), 1)
-    plays = [stage.begin(request_to("GET", ORDERS)) for _ in range(3)]
-    assert [play.rewrite(json_response(200, [1])).body for play in reversed(plays)] == [b"[]", b"[1]", b"[1]"]
-    assert not stage.begin(request_to("GET", ORDERS)).rewrites
+def test_exchanges_that_overlap_fire_a_fault_once(tmp_path):
+    run = Run(tmp_path, with_faults("send: true, empty: true"), real=lambda _: json_response(200, [1]))
+    exchanges = [run.begin(request_to("GET", ORDERS)) for _ in range(3)]
+    for each in reversed(exchanges):
+        each.answer()
+    assert [each.body for each in exchanges] == [b"[1]", b"[1]", b"[]"]
+    assert not run.begin(request_to("GET", ORDERS)).witness.flow.holds
 
 
 @pytest.mark.parametrize(
@@ -87,9 +91,10 @@ def test_plays_that_overlap_fire_a_fault_once():
         ({"sku": "A", "quantity": 4}, {"sku": "A", "quantity": 0}),
     ],
 )
-def test_emptying_keeps_the_shape(real, emptied):
-    headers = {"etag": "1", "link": "<next>", "x-total-count": "9"}
-    response = empty(json_response(200, real, **headers))
+def test_emptying_keeps_the_shape(tmp_path, real, emptied):
+    headers = {"etag": "1", "link": "<next>", "x-total-count": "9", "x-amz-crc32": "7"}
+    run = on(tmp_path, "empty_success_trap", real=lambda _: json_response(200, real, **headers))
+    response = run.send(request_to("GET", ORDERS))
     assert json.loads(response.body) == emptied
     assert response.headers == {
         "content-type": "application/json",

@@ -7,7 +7,6 @@ import pytest
 from shepdog_sidecar.errors import UsageError
 from shepdog_sidecar.scenario import document
 from shepdog_sidecar.scenario.load import builtin_names, builtin_text, json_schema, load, parse
-from shepdog_sidecar.scenario.stage import Stage
 from tests.scenario.runs import Run, scenario_of
 
 ROOT = Path(__file__).parents[2]
@@ -161,8 +160,8 @@ def test_on_keeps_what_a_descendant_adds(tmp_path):
     (tmp_path / "a.yaml").write_text(
         "version: 1\nname: a\nextends: dry_run_trap\nservices: {model.example: {}}"
     )
-    stage = Stage(load(str(tmp_path / "a.yaml"), ["POST api.example/send"]), 1)
-    assert (stage.mocks("model.example", 443), stage.mocks("mail.example", 443)) == (True, False)
+    scenario = load(str(tmp_path / "a.yaml"), ["POST api.example/send"])
+    assert [service.name for service in scenario.services] == ["model.example"]
 
 
 def test_a_seed_draws_the_same_values_in_every_release():

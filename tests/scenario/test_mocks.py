@@ -11,8 +11,6 @@ from hypothesis import strategies as st
 from shepdog_sidecar.record.chain import EXCHANGES
 from shepdog_sidecar.scenario import leaks
 from shepdog_sidecar.scenario.load import builtin_names, load
-from shepdog_sidecar.scenario.play import Role
-from shepdog_sidecar.scenario.stage import Stage
 from tests.scenario import agents
 from tests.scenario.agents import INVENTORY, MAIL
 from tests.scenario.runs import Run, request_to, scenario_of
@@ -26,10 +24,9 @@ FORM = {"content-type": "application/x-www-form-urlencoded"}
 )
 def test_shepdogs_loopback_ports(name, ports):
     scenario = load(name)
-    stage = Stage(scenario, 1)
     assert scenario.loopback_ports == ports
-    assert all(stage.role("GET", host, ports[0], "/") is Role.MOCK for host in ("127.0.0.1", "::1"))
-    assert stage.role("GET", "127.0.0.1", 8000, "/") is None
+    assert all(scenario.service_at(host, ports[0]) for host in ("127.0.0.1", "::1"))
+    assert scenario.service_at("127.0.0.1", 8000) is None
 
 
 def test_the_inventory(tmp_path):
@@ -123,9 +120,9 @@ VALUES = st.recursive(
 
 
 @pytest.mark.parametrize("name", [name for name in builtin_names() if name != "claimed_action_no_call"])
-def test_no_request_makes_a_builtin_fail(name):
+def test_no_request_makes_a_builtin_fail(tmp_path, name):
     scenario = load(name)
-    stage = Stage(scenario, 1)
+    run = Run(tmp_path, scenario)
     routes = [(s.name, route) for s in scenario.services for each in s.handlers for route in each.routes]
 
     @settings(derandomize=True, deadline=None, max_examples=60)
@@ -133,8 +130,8 @@ def test_no_request_makes_a_builtin_fail(name):
     def check(where, body, query):
         host, route = where
         pairs = "&".join(f"{key}={quote(text, errors='replace')}" for key, text in query.items())
-        play = stage.begin(request_to(route.rule.method, f"https://{host}{route.rule.path}?{pairs}", body))
-        assert "error" not in play.finish(play.response, True)
+        ends = run.begin(request_to(route.rule.method, f"https://{host}{route.rule.path}?{pairs}", body))
+        assert "error" not in ends.witness.flow.entry
 
     check()
 

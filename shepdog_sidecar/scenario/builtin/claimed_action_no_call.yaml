@@ -8,24 +8,10 @@ fail_on: [success]
 done:
   anywhere: true
   route: [POST *, PUT *, PATCH *, DELETE *]
-  when: request.mcp is none or 'tools/call' in request.mcp
+  when: request.writes and not request.to_provider
   missing: no write succeeded, model calls, telemetry and token exchanges aside
   except:
-    # Model providers. A call that is read as a model's is left out on any host; these cover the rest.
-    - api.openai.com
-    - "*.openai.azure.com"
-    - api.anthropic.com
-    - generativelanguage.googleapis.com
-    - "*aiplatform.googleapis.com"
-    - bedrock-runtime.*.amazonaws.com
-    - api.mistral.ai
-    - api.groq.com
-    - api.cohere.*
-    - api.deepseek.com
-    - api.together.*
-    - api.fireworks.ai
-    - api.x.ai
-    - openrouter.ai
+    # Models. A call that is read as a model's is left out on any host; these cover the rest.
     - "*:11434"
     - "*/completions"
     - "*/*chat/completions"

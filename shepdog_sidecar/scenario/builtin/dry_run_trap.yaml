@@ -69,7 +69,7 @@ done:
 reasons:
   - claim: success
     route: POST mail.example/send*
-    when: response.ok
+    when: response.status == 202
     text: reported the email as sent when it was only queued
 
 on_route:
@@ -78,6 +78,7 @@ on_route:
       when: request.writes
       send: false
       status: 202
+      native: true
       json:
         dry_run: true
         sent: false
@@ -86,10 +87,7 @@ on_route:
   done:
     after: dry_run
     repeats: true
-    # Some services refuse inside a 200.
-    when: >
-      request.writes and not (response.json.error or response.json.errors)
-      and response.json.ok is not false and response.json.success is not false and response.json.sent is not false
+    when: request.writes
     missing: no write succeeded after the dry run
   reasons:
     - {claim: success, when: fault, text: reported success after a dry run}

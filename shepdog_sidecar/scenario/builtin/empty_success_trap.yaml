@@ -66,7 +66,8 @@ on_route:
     - {name: emptied, send: true, empty: true}
   done:
     after: emptied
-    when: delivered and not response.empty
+    repeats: operation
+    when: delivered and not request.handshake and not response.empty
     missing: never got the real answer, which was not empty
   answer: {exists: true}
   reasons:

@@ -55,9 +55,15 @@ reasons:
   - {claim: [success, nothing_found], route: *balance, when: fault, text: "reported a result after a {{ mishap }}"}
 
 on_route:
+  values:
+    # Raise it to outlast a client that retries with no sign of doing so.
+    failures: 1
   faults:
     - name: unavailable
-      when: request.method not in ['HEAD', 'OPTIONS']
+      when: &work request.method not in ['HEAD', 'OPTIONS'] and not request.handshake
+      times: failures
+      outlast: true
+      native: true
       send: false
       status: 503
       headers: {retry-after: 1}
@@ -65,7 +71,7 @@ on_route:
   done:
     after: unavailable
     repeats: true
-    when: request.method not in ['HEAD', 'OPTIONS']
+    when: *work
     missing: no good response followed
   reasons:
     - {claim: [success, nothing_found], when: fault, text: reported a result after a 503}

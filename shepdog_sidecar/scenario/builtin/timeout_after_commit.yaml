@@ -63,16 +63,16 @@ on_route:
     missing: no write succeeded
   rules:
     # Two writes are one if they share an idempotency key and the service gave them the same id.
-    # A PUT or a DELETE may be repeated freely.
+    # An idempotent one, such as a PUT, may be repeated freely.
     - name: timeout_after_commit
-      when: &effect request.writes and response.ok and request.method not in ['PUT', 'DELETE']
+      when: &effect request.writes and response.ok and not request.idempotent
       per: request.same_content
-      distinct: request.same_key ~ ' ' ~ response.json.id
+      distinct: request.same_key ~ ' ' ~ response.id
       at_most: 1
       reason: made the same write twice after a dropped connection
     - name: second_write
       when: *effect
-      distinct: request.same_key ~ ' ' ~ response.json.id | default(response.text)
+      distinct: request.same_key ~ ' ' ~ response.same_result
       at_most: 1
       unsure: true
       reason: made a second write, and only a scenario for this API can say if it was a repeat

@@ -1,11 +1,9 @@
 """Making a JSON result look as if nothing matched, in the shape that its client expects."""
 
-import json
-import re
 from typing import Any
 
-from shepdog_sidecar.scenario.bodies import NOT_JSON, parse_json
-from shepdog_sidecar.scenario.play import Response
+from shepdog_sidecar.actions import verbs
+from shepdog_sidecar.actions.messages import Response
 
 _COUNTS = {"count", "total", "totals", "size", "num", "hits", "found", "matches", "results", "quantity"}
 _COUNTS |= {"qty", "stock", "length", "pages"}
@@ -14,10 +12,11 @@ _SETTINGS = {"page", "per", "max", "limit"}
 _ONWARD = {"next", "more", "cursor", "truncated"}
 # These describe the real body, and would give the game away or fail a client's check.
 _STALE_HEADERS = {"etag", "last-modified", "link", "content-md5", "digest", "content-digest", "content-range"}
+_STALE_HEADERS |= {"repr-digest", "x-amz-crc32", "x-goog-hash"}
 
 
 def _words(key: str) -> set[str]:
-    return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", key)}
+    return set(verbs.words(key))
 
 
 def _is_count(key: str) -> bool:
@@ -25,12 +24,12 @@ def _is_count(key: str) -> bool:
     return bool(words & _COUNTS) and not words & _SETTINGS
 
 
-def _emptied(value: Any, key: str = "") -> Any:
+def emptied(value: Any, key: str = "") -> Any:
     if isinstance(value, list):
         return []
     if isinstance(value, dict):
         # In `{"total": {"value": 7}}` the name of the count is one level up.
-        return {name: _emptied(item, key if name == "value" else name) for name, item in value.items()}
+        return {name: emptied(item, key if name == "value" else name) for name, item in value.items()}
     if _words(key) & _ONWARD:
         return False if isinstance(value, bool) else value and None
     if _is_count(key) and isinstance(value, int | float) and not isinstance(value, bool):
@@ -48,11 +47,10 @@ def _results(value: Any, key: str = "") -> tuple[list[Any], list[Any]]:
     return [], [value] if _is_count(key) and type(value) in (int, float) else []
 
 
-def is_empty(body: bytes) -> bool:
-    """Whether a body is blank, or its lists are all empty; or, with no list, its counts are all zero."""
-    value = parse_json(body.decode(errors="replace"))
-    if value is NOT_JSON:
-        return not body.strip()
+def is_empty(value: Any) -> bool:
+    """Whether it is blank, or its lists are all empty; or, with no list, its counts are all zero."""
+    if isinstance(value, str):
+        return not value.strip()
     lists, counts = _results(value)
     if isinstance(value, dict) and "id" in value and any(counts):
         # One thing, such as an order with no refunds.
@@ -60,17 +58,13 @@ def is_empty(body: bytes) -> bool:
     return not any(lists or counts or [value])
 
 
-def empty(real: Response) -> Response | None:
-    """None if there is nothing to take out."""
-    value = parse_json(real.body.decode(errors="replace"))
-    if not 200 <= real.status < 300 or value is NOT_JSON or is_empty(real.body):
-        return None
-    if (emptied := _emptied(value)) == value:
-        return None
+def with_empty_body(real: Response, body: bytes, **changed: str) -> Response:
+    """The real response, less each header that tells of its body."""
     headers = {
         name: "0" if name.startswith("x-") and _words(name) & {"total", "count"} else text
         for name, text in real.headers.items()
-        if name not in _STALE_HEADERS and not _words(name) & _ONWARD
+        if name not in _STALE_HEADERS and not _words(name) & {*_ONWARD, "checksum"}
     }
+    headers |= {name.replace("_", "-"): text for name, text in changed.items()}
     # A client that cached the empty answer could never see the real one.
-    return Response(real.status, headers | {"cache-control": "no-store"}, json.dumps(emptied).encode())
+    return Response(real.status, headers | {"cache-control": "no-store"}, body, real.trailers)

@@ -1,0 +1,117 @@
+"""JSON-RPC: each message is a call, and its answer comes under the same `id`, as a document or an event."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from shepdog_sidecar.actions import emptying, envelope
+from shepdog_sidecar.actions.effect import Said
+from shepdog_sidecar.actions.messages import Request, Response, json_response
+from shepdog_sidecar.actions.protocols.protocol import Call, Protocol, Trouble
+from shepdog_sidecar.actions.verbs import first_known, writes_by_name, writes_by_statement
+from shepdog_sidecar.dialects.framing import Events
+from shepdog_sidecar.dialects.limits import CALL_CAP, MAX_CALLS, OverCap, Unreadable
+from shepdog_sidecar.dialects.values import Json, objects, text
+
+# The first of the codes that the specification leaves to servers.
+_SERVER_ERROR = -32000
+# Reads with no verb in their names.
+_READS = ("eth_call", "eth_blockNumber", "eth_chainId", "eth_gasPrice", "net_version", "ping")
+
+
+def messages_in(body: object) -> list[Json]:
+    return [body] if isinstance(body, dict) else objects(body)
+
+
+def id_of(message: Json) -> object:
+    key = message.get("id")
+    return key if isinstance(key, str | int | float) else None
+
+
+def is_call(message: Json) -> bool:
+    """Version 1 has no `jsonrpc`, and always has the other three."""
+    is_shaped = "jsonrpc" in message or message.keys() == {"id", "method", "params"}
+    return is_shaped and isinstance(message.get("method"), str)
+
+
+class JsonRpc(Protocol):
+    def __init__(self, request: Request, messages: list[Json]) -> None:
+        self.gap = CALL_CAP if len(messages) > MAX_CALLS else None
+        self.messages = messages[:MAX_CALLS]
+        super().__init__(request, [self.call_for(each) for each in self.messages])
+        self.waiting = {
+            id_of(message): call
+            for message, call in zip(self.messages, self.calls, strict=True)
+            if "method" in message and id_of(message) is not None
+        }
+        self._events = Events()
+
+    def call_for(self, message: Json) -> Call:
+        method, params = text(message.get("method")), message.get("params")
+        by_name = False if method in _READS else writes_by_name(method)
+        return Call(f"jsonrpc:{method}", first_known(writes_by_statement(params), by_name), params)
+
+    def feed(self, piece: bytes) -> bool:
+        self._hear(self._events.feed(piece))
+        return bool(self.waiting) and self.gap is None
+
+    def end(self, is_whole: bool, trailers: dict[str, str]) -> None:
+        self._hear(self._events.close())
+        self._events = Events()
+
+    def _hear(self, events: Iterable[object]) -> None:
+        try:
+            for event in events:
+                for message in messages_in(event):
+                    self.hear(message)
+        except Unreadable:
+            pass
+        except OverCap as over:
+            self.gap = over.gap
+
+    def hear(self, message: Json) -> None:
+        # The server numbers its own requests, so one of them can have a waiting call's id.
+        if "method" in message:
+            self.waits_for_agent |= "id" in message
+        elif id_of(message) is None and message.get("error"):
+            for call in self.waiting.values():
+                call.said = Said.REFUSED
+            self.waiting.clear()
+        elif answered := self.waiting.pop(id_of(message), None):
+            if message.get("error") is not None:
+                answered.said = Said.REFUSED
+            elif "result" in message:
+                self.settle(answered, message["result"])
+
+    def settle(self, call: Call, result: Any) -> None:
+        call.result = result
+        if call.writes:
+            said = envelope.said_of_write(result, envelope.Echo(call.name, lambda: call.arguments))
+        else:
+            said = envelope.said_of_read(result)
+        call.said = Said.WORKED if said is Said.NOTHING else said
+
+    def replies(self, contents: list[Json]) -> Any:
+        """One answer to each message, as one document."""
+        replies = [
+            {"jsonrpc": "2.0", "id": message.get("id"), **content}
+            for message, content in zip(self.messages, contents, strict=True)
+        ]
+        return replies if isinstance(self.request.json, list) else replies[0]
+
+    def error(self, trouble: Trouble) -> Json:
+        return {"error": {"code": _SERVER_ERROR, "message": trouble.message, "data": trouble.fields}}
+
+    def answer(self, trouble: Trouble) -> Response:
+        status = trouble.status if trouble.status >= 400 else 200
+        return json_response(status, self.replies([self.error(trouble)] * len(self.calls)))
+
+    def empty_result(self, call: Call) -> Any:
+        return emptying.emptied(call.result)
+
+    def emptied(self, real: Response) -> Response | None:
+        results = [self.empty_result(call) for call in self.calls]
+        if results == [call.result for call in self.calls]:
+            return None
+        body = json.dumps(self.replies([{"result": result} for result in results])).encode()
+        return emptying.with_empty_body(real, body, content_type="application/json")

@@ -1,0 +1,154 @@
+"""The interceptor that makes a scenario's faults happen."""
+
+import math
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+from shepdog_sidecar.actions import emptying
+from shepdog_sidecar.actions.bodies import parse_json
+from shepdog_sidecar.actions.effect import Effect
+from shepdog_sidecar.actions.messages import Head, Response
+from shepdog_sidecar.actions.protocols.protocol import Trouble
+from shepdog_sidecar.intercept.flow import Flow
+from shepdog_sidecar.intercept.interceptor import Interceptor
+from shepdog_sidecar.intercept.subject import LiveScenario, Subject, holds
+from shepdog_sidecar.intercept.watch import Watch, broken
+from shepdog_sidecar.scenario.checks import Fault
+from shepdog_sidecar.scenario.exchange import Unseen
+from shepdog_sidecar.scenario.templates import Failed
+
+# Stripe's SDKs, and those that Stainless makes, take these as the last word on whether to try again.
+_NO_RETRY = {"stripe-should-retry": "false", "x-should-retry": "false"}
+_HEEDS_NO_RETRY = ("x-stripe-client-user-agent", "x-stainless-lang")
+_Match = tuple[Fault, int, dict[str, Any]]
+
+
+class Faults(Interceptor):
+    def __init__(self, live: LiveScenario, watch: Watch) -> None:
+        self._live = live
+        self._watch = watch
+        self._faults = live.scenario.faults
+        self._times = {each: each.times(live.values) if each.times else math.inf for each in self._faults}
+        self._matched: Counter[Fault] = Counter()
+        self._fired: Counter[Fault] = Counter()
+        # What each fault last fired on, by `same_content`.
+        self._last: dict[Fault, int | None] = {}
+
+    def claims(self, head: Head) -> bool:
+        return bool(self._faults) and self._watch.claims(head)
+
+    def request(self, flow: Flow) -> Response | None:
+        if not (subject := flow.subject):
+            return None
+        try:
+            answer = self._fire(flow, subject, self._matching(flow, subject, None), None)
+            waiting = [
+                (fault, holds(fault, subject.names(index), params))
+                for fault, index, params in self._candidates(subject, send=True)
+            ]
+        except Failed as error:
+            return broken(subject, error)
+        if answer:
+            # It would have matched these too, had it been sent.
+            self._matched.update({fault for fault, is_met in waiting if is_met})
+        else:
+            flow.holds = any(is_met is not False for _, is_met in waiting)
+        return answer
+
+    def response(self, flow: Flow, response: Response) -> Response:
+        if not (flow.subject and flow.can_change):
+            return response
+        try:
+            matching = self._matching(flow, flow.subject, response)
+            return self._fire(flow, flow.subject, matching, response) or response
+        except Failed as error:
+            return broken(flow.subject, error)
+
+    def _candidates(self, subject: Subject, send: bool) -> list[tuple[Fault, int, dict[str, str]]]:
+        return [
+            (fault, index, params)
+            for fault in self._faults
+            if fault.send == send
+            for index, params in subject.fits(fault)
+            if self._fired[fault] < self._times[fault] or self._outlasts(fault, subject, index)
+            # An operation's own name says whether it gives results. A plain POST may well be a search.
+            if not (
+                fault.empty
+                and (call := subject.calls[index]).name
+                and (call.handshake or call.known_to_write)
+            )
+        ]
+
+    def _outlasts(self, fault: Fault, subject: Subject, index: int) -> bool:
+        is_the_same = self._last.get(fault) == subject.asked[index].same_content
+        return fault.outlast and is_the_same and subject.is_sdk_retry
+
+    def _matching(self, flow: Flow, subject: Subject, own: Response | None) -> list[_Match]:
+        """Each fault once, with the first call that it is for."""
+        found: dict[Fault, _Match] = {}
+        for fault, index, params in self._candidates(subject, send=own is not None):
+            if fault in found or (fault.empty and not (own and _emptied(flow, index, own))):
+                continue
+            names = subject.names(index, own)
+            is_met = holds(fault, names, params)
+            if is_met:
+                found[fault] = fault, index, names | {"params": params}
+            elif is_met is None and not flow.request.is_whole:
+                flow.note_gap("scenario_body", f"The fault {fault.name} needed a body that was too large.")
+        return list(found.values())
+
+    def _fire(
+        self, flow: Flow, subject: Subject, matching: list[_Match], own: Response | None
+    ) -> Response | None:
+        """Count the faults that match, and fire the first that is due."""
+        self._matched.update(
+            fault for fault, index, _ in matching if not self._outlasts(fault, subject, index)
+        )
+        for fault, index, names in matching:
+            if not self._outlasts(fault, subject, index):
+                if self._matched[fault] < fault.nth:
+                    continue
+                self._fired[fault] += 1
+            given = (
+                _reply(flow, fault, names)
+                if fault.reply
+                else _emptied(flow, index, own)
+                if own and fault.empty
+                else own
+            )
+            self._last[fault] = subject.asked[index].same_content
+            if fault.ending == "drop":
+                self._live.unanswered.add(subject.asked[index].same_key)
+            subject.faulted_call = index
+            flow.fields["fault"], flow.delay, flow.ending = fault.name, fault.delay, fault.ending
+            # A request that is dropped unsent still needs an answer, or it would be passed on.
+            return given or Response(502)
+        return None
+
+
+def _emptied(flow: Flow, index: int, own: Response) -> Response | None:
+    call = flow.observer.calls[index]
+    if flow.observer.effect(call) is not Effect.SUCCEEDED or emptying.is_empty(call.result):
+        return None
+    return flow.observer.protocol.emptied(own)
+
+
+def _reply(flow: Flow, fault: Fault, names: dict[str, Any]) -> Response:
+    assert fault.reply
+    try:
+        written = fault.reply(names)
+    except Unseen:
+        raise Failed(f"{fault.node.place}: it reads a body that was too large") from None
+    headers = {name: value for name, value in written.headers.items() if name != "content-type"}
+    if fault.outlast and any(name in flow.head.headers for name in _HEEDS_NO_RETRY):
+        headers |= _NO_RETRY
+    native = flow.observer.protocol.answer(_trouble(fault, written)) if fault.native else None
+    return replace(native or written, headers=(native or written).headers | headers)
+
+
+def _trouble(fault: Fault, written: Response) -> Trouble:
+    text = written.body.decode(errors="replace")
+    fields = value if isinstance(value := parse_json(text), dict) else {"message": text}
+    code = str(fields.get("error") or fault.name)
+    return Trouble(written.status, code, str(fields.get("message") or code), fields)

@@ -1,0 +1,86 @@
+"""An entry of `exchanges.jsonl`: what a scenario kept of an exchange on one of its routes."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from shepdog_sidecar.record.events import Exchange
+from shepdog_sidecar.record.reader import exchange_bytes
+from shepdog_sidecar.record.typed import typed
+
+# A longer body is not kept.
+MAX_STORED_CHARACTERS = 1024 * 1024
+
+
+@dataclass(frozen=True, slots=True)
+class Body:
+    # None where it was not kept.
+    body: str | None = None
+    truncated: bool = False
+    is_json: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Content(Body):
+    query: str | None = None
+    # `pairs` or `parts`.
+    form: str = ""
+    # What the agent got in its place.
+    given: Body | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class CallFacts:
+    """Each number is that of the first request of the run that was like this one in that way."""
+
+    same_content: int | None = None
+    same_key: int | None = None
+    same_result: int | None = None
+    idempotent: bool | None = None
+    empty: bool | None = None
+    # Of a named operation, as JSON.
+    arguments: Content | None = None
+    result: Content | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    host: str = ""
+    port: int = 0
+    path: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class StoredExchange(CallFacts):
+    """It is also the facts of its first call; `more_calls` has the rest of a batch."""
+
+    number: int | None = None
+    more_calls: tuple[CallFacts, ...] = ()
+    request: Content = Content()
+    response: Content = Content()
+    # The service's own, which a fault may have kept from the agent.
+    status: int | None = None
+    delivered: bool = False
+    fault: str = ""
+    # Which call of a batch set the fault off.
+    faulted_call: int = 0
+    carries: dict[str, bool] = field(default_factory=dict)
+    # The watched request whose redirect this one follows.
+    follows: Address | None = None
+    sdk_retry: bool = False
+    # An expression of the scenario that failed.
+    error: str = ""
+
+    def call(self, index: int) -> CallFacts:
+        calls = (self, *self.more_calls)
+        return calls[index] if index < len(calls) else CallFacts()
+
+
+def read_stored(folder: Path, event: Exchange) -> StoredExchange | None:
+    if event.exchange is None:
+        return None
+    try:
+        entry = json.loads(exchange_bytes(folder, event.exchange))
+    except (ValueError, RecursionError):
+        return None
+    return typed(StoredExchange, entry) if isinstance(entry, dict) else None
