@@ -222,7 +222,7 @@ def test_interactions_server_tools_and_steps_repeated_at_the_end():
         *s.step(1, search | {"arguments": {}}, search),
         *s.step(2, remote),
     ]
-    for last in (s.interaction(), s.interaction(search, remote)):
+    for last in (s.interaction(), s.interaction(remote), s.interaction(search, remote)):
         body = sse([*streamed, {"event_type": "interaction.completed", "interaction": last}])
         reading = read(s.INTERACTIONS, [body])
         assert (reading.tool_calls, reading.server_tool_calls) == ((), (call("google_search", {"a": 1}), B))

@@ -62,8 +62,9 @@ class GeminiInteractions(Dialect):
     def _interaction(self, interaction: Json) -> None:
         self.note_model(interaction.get("model") or interaction.get("agent"))
         self.usage.note(interaction.get("usage"))
-        if steps := objects(interaction.get("steps") or interaction.get("outputs")):
-            # The last event may repeat what was streamed.
+        steps = objects(interaction.get("steps") or interaction.get("outputs"))
+        # The last event may repeat what was streamed, or only some of it.
+        if steps and sum(label(step.get("type")).endswith("_call") for step in steps) >= len(self.calls):
             self.calls, self.texts = Calls(), Texts()
             for index, step in enumerate(steps):
                 self._start(index, step)
