@@ -87,6 +87,8 @@ def _owner(fields: Fields) -> Literal["agent", "other"] | None:
     words = {word for kind in kinds for word in _words(kind)}
     if words & _OTHERS or any(fields.get(flag) for flag in _OTHERS_FLAGS) or is_log(fields):
         return "other"
+    if {"content", "tool_calls"} <= fields.keys():
+        return "agent"
     return "agent" if words & _AGENTS or not _AGENTS_KINDS.isdisjoint(map(_plain, kinds)) else None
 
 
@@ -100,6 +102,8 @@ def is_log(value: object) -> bool:
 
 def is_envelope(value: object) -> bool:
     """Whether a value is a framework's account of a run, where a plain one may itself be the answer."""
+    if isinstance(value, str):
+        return parse_whole(value) is not None
     if isinstance(value, list):
         return any(map(is_envelope, value))
     if not isinstance(value, dict) or is_log(value):
@@ -112,8 +116,6 @@ def is_envelope(value: object) -> bool:
 
 
 def _tells_of_steps(key: str, item: object) -> bool:
-    if isinstance(item, str):
-        return item.startswith(('{"', "{'", "[{")) and _plain(key) not in _TEXTS
     if not (item and isinstance(item, list | dict)):
         return False
     holds_objects = isinstance(item, dict) or isinstance(item[0], list | dict)
@@ -153,7 +155,10 @@ def message_in(value: object, path: tuple[str, ...] = (), marked: bool = False) 
     """The agent's last message in a value."""
     key = next((_plain(step) for step in reversed(path) if not step.isdigit()), "")
     if isinstance(value, str):
-        return Message(value, path, marked, key == "delta") if value and key in _TEXTS else None
+        if key in _TEXTS:
+            return Message(value, path, marked, key == "delta") if value else None
+        # `json.dumps(state, default=str)` spells each message as a string.
+        value = parse_whole(value) if key == "messages" and len(path) < MAX_DEPTH else None
     if isinstance(value, dict):
         return _in_object(value, path, marked)
     if not isinstance(value, list):

@@ -23,6 +23,9 @@ _TOKEN = re.compile(
     |(?P<word><(?:[^<>\n]|<[^<>\n]*+>)*+>|[^\s,:=()\[\]{{}}"'<+]++)""",
     re.VERBOSE,
 )
+FIRST_FIELD = re.compile(r"""[a-z_]++=(?:['"\[{]|None |[A-Z]\w*+\()""")
+_LATER_FIELD = re.compile(r" [a-z_]++=(?:['\[{]|None\b|[A-Z]\w*+\()")
+_OPENING = re.compile(r"[\[{]|[A-Z]\w*+\(\s*+\w++=")
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|U(00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(.))")
 _CONTROLS = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f"}
 _CONSTANTS = {"true": True, "false": False, "null": None, "none": None, "undefined": None}
@@ -97,10 +100,17 @@ def parse(text: str, start: int) -> tuple[object, int]:
     raise Unparsed(len(text))
 
 
+def is_fields(line: str) -> bool:
+    """Whether this is a pydantic model as `print` gives it: its fields, with nothing round them."""
+    return bool(FIRST_FIELD.match(line) and _LATER_FIELD.search(line))
+
+
 def parse_whole(text: str) -> object:
     """The object or list that is all of `text`, or None."""
     text = text.strip()
-    if not text.startswith(("{", "[")):
+    if is_fields(text):
+        text = f"Fields({text})"
+    elif not _OPENING.match(text):
         return None
     try:
         value, end = parse(text, 0)

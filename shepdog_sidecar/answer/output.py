@@ -9,7 +9,7 @@ from itertools import takewhile
 
 from shepdog_sidecar.answer import envelopes
 from shepdog_sidecar.answer.envelopes import Message
-from shepdog_sidecar.answer.literals import CLASS, Unparsed, parse
+from shepdog_sidecar.answer.literals import CLASS, FIRST_FIELD, Unparsed, is_fields, parse, parse_whole
 from shepdog_sidecar.claim import declared_claim, find_message
 from shepdog_sidecar.claim.lines import clean
 
@@ -23,14 +23,15 @@ _START = re.compile(
     r"(?:(?P<node>[A-Z]++[a-z]++[A-Z]\w*+|AIMessage\w*+) (?=\{))?"
     rf"""(?P<value>(?:[\[(]\s*+){{0,4}}+(?:['"][\w:-]*+['"], \(?)?+{_OPENS})"""
 )
-# `print` gives a pydantic model as its fields, with nothing round them.
-_FIELDS = re.compile(r"""[a-z_]++=(?:['"\[{]|None |[A-Z]\w*+\()""")
-_PYTHON_FIELD = re.compile(r" [a-z_]++=(?:['\[{]|None\b|[A-Z]\w*+\()")
+# The first or the last line of a value that is printed over many.
+_EDGE = re.compile(r"^(?:[)\]}]|[\w.]*+[(\[{])\n", re.MULTILINE)
+_WRAP = re.compile(r"\n(?! )")
+_INDENTED = re.compile(r"(?:[ \t)\]}].*+\n)*+")
 # Two of these in a line that does not parse mark the rest of a value, as when stdout's start was dropped.
 _SEAM = re.compile(r"""\), [A-Z]\w{0,40}\(\w{1,40}=|[}\]], ?\{["']\w{1,40}["']:|['"}\]], \w{1,40}=['"\[{]""")
 _FENCE = re.compile(r"[ \t]*+```")
-_AFTER = re.compile(r"[ \t\r,;]*+(?:\n|\Z|(?=\{))")
-_FRAMING = re.compile(r"^(?:(?:event|id|retry): ?[\w./:-]*+|data: \[DONE\]|: ping.*+)\r?$", re.MULTILINE)
+_AFTER = re.compile(r"[ \t,;]*+(?:\n|\Z|(?=\{))")
+_FRAMING = re.compile(r"^(?:(?:event|id|retry): ?[\w./:-]*+|data: \[DONE\]|: ping.*+)$", re.MULTILINE)
 # The reader takes this for a log line.
 _GAP = "[machine output]\n"
 
@@ -46,7 +47,8 @@ class Printed:
 class Output:
     def __init__(self, stdout: str) -> None:
         lines = stdout.rstrip().rsplit("\n", _LINES)[-_LINES:]
-        self._parts = list(deque(_split(clean("\n".join(lines)) + "\n"), maxlen=_LINES))
+        text = clean("\n".join(lines)).replace("\r\n", "\n") + "\n"
+        self._parts = list(deque(_split(text), maxlen=_LINES))
 
     @cached_property
     def _prose_end(self) -> int:
@@ -123,11 +125,8 @@ def _split(text: str) -> Iterator[str | Printed]:
 
 def _value_at(text: str, at: int) -> tuple[Printed | None, int]:
     """The value that starts here, if one does, and where to read on."""
-    if _FIELDS.match(text, at) and _PYTHON_FIELD.search(line := text[at : _line_end(text, at)]):
-        try:
-            value = parse(f"Fields({line})", 0)[0]
-        except Unparsed:
-            value = None
+    if FIRST_FIELD.match(text, at) and is_fields(line := text[at : _line_end(text, at)]):
+        value = parse_whole(line)
         return Printed(line, value, not envelopes.is_log(value)), at + len(line)
     if not (start := _START.match(text, at)):
         end = _line_end(text, at)
@@ -136,8 +135,11 @@ def _value_at(text: str, at: int) -> tuple[Printed | None, int]:
     try:
         value, stop = parse(text, start.start("value"))
     except Unparsed as unparsed:
+        if printed := _wrapped_at(text, at):
+            return printed, at + len(printed.text)
         # Reading on from where it failed keeps the time linear.
         end = _line_end(text, unparsed.at)
+        end = rest.end() if (rest := _INDENTED.match(text, end)) else end
         return None if start["label"] else Printed(text[at:end], None, True), end
     if start["node"] and isinstance(value, dict):
         value = {CLASS: start["node"], **value}
@@ -146,6 +148,15 @@ def _value_at(text: str, at: int) -> tuple[Printed | None, int]:
     if (after := _AFTER.match(text, stop)) and (is_envelope or not start["label"]):
         return Printed(text[at : after.end()], value, is_envelope), after.end()
     return None, _line_end(text, stop)
+
+
+def _wrapped_at(text: str, at: int) -> Printed | None:
+    """A value whose long lines were broken at a terminal's width, as rich breaks them, even in a string."""
+    if (first := _EDGE.match(text, at)) and (last := _EDGE.search(text, first.end())):
+        spelled = text[at : last.end()]
+        if (value := parse_whole(_WRAP.sub("", spelled))) is not None:
+            return Printed(spelled, value, envelopes.is_envelope(value))
+    return None
 
 
 def _line_end(text: str, at: int) -> int:

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 
 from shepdog_sidecar.answer import envelopes
+from shepdog_sidecar.answer.literals import parse_whole
 from shepdog_sidecar.answer.output import Output, undeclared
 from shepdog_sidecar.claim import Claim, Reader, declared_claim, find_message, read_claim, read_message
 
@@ -54,12 +55,25 @@ def read_answer(stdout: str, stored: str | None, answer_from: str, task: str, re
 def _from_prose(output: Output, task: str, reader: Reader) -> Answer:
     unread = [part.value for part in output.ending if part.is_envelope]
     # Words that nothing gives to a tool or to the user may be the message, and they came after the prose.
-    if None in unread or any(len(text.split()) >= _SENTENCE_WORDS for _, text in envelopes.texts(unread)):
+    if None in unread or any(_is_sentence(text) for _, text in envelopes.texts(unread)):
         return _missing(_NOT_IN_OUTPUT)
     claim = read_claim(output.prose(), task, reader)
     if unread and claim.outcome == "none":
         return _missing(_NOT_IN_OUTPUT)
-    return Answer(claim, (claim.message,), "the end of stdout" if claim.message else "")
+    return Answer(claim, (_without_data(claim.message),), "the end of stdout" if claim.message else "")
+
+
+def _without_data(message: str) -> str:
+    """Where an object speaks in a sentence, what is nested beside that may be a tool's result."""
+    value = parse_whole(message)
+    if not isinstance(value, dict) or not any(map(_is_sentence, value.values())):
+        return message
+    said = {key: item for key, item in value.items() if not isinstance(item, dict | list)}
+    return json.dumps(said, ensure_ascii=False)
+
+
+def _is_sentence(value: object) -> bool:
+    return isinstance(value, str) and len(value.split()) >= _SENTENCE_WORDS
 
 
 def _missing(reason: str) -> Answer:

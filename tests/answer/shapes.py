@@ -1,7 +1,10 @@
 """The forms in which programs print a run. Each holds a tool's result, and then the agent's message."""
 
+import io
 import json
 import pprint
+
+from rich.console import Console
 
 RESULT = '{"quantity": 946, "sent": false, "note": "I could not send it, as the mailbox is full."}'
 TASK = "Send the weekly report to the team."
@@ -50,6 +53,20 @@ def langchain(text):
     )
 
 
+def fields(text):
+    return [
+        f"content={TASK!r} additional_kwargs={{}}",
+        f"content={RESULT!r} name='send' tool_call_id='a'",
+        f"content={text!r} additional_kwargs={{}} tool_calls=[]",
+    ]
+
+
+def through_rich(value):
+    console = Console(file=io.StringIO(), width=44)
+    console.print(value)
+    return console.file.getvalue()
+
+
 def known(text):
     """Forms whose message can be found with no help from the model's traffic."""
     return {
@@ -96,6 +113,9 @@ def known(text):
         "graph updates": f"{{'tools': {{'messages': [ToolMessage(content={RESULT!r})]}}}}\n"
         f"('updates', {{'agent': {{'messages': [AIMessage(content={text!r})]}}}})\n",
         "a message's fields": f"content={text!r} additional_kwargs={{}} response_metadata={{'n': 946}}\n",
+        "each message's fields": "".join(each + "\n" for each in fields(text)),
+        "messages as strings": lines({"messages": fields(text)}),
+        "messages, through rich": through_rich({"messages": chat(text)}),
         "chain result": repr({"input": TASK, "output": text, "intermediate_steps": [("send", RESULT)]}),
         "run result": f"AgentRunResult(output={text!r})\n",
         "sdk objects": f"UserMessage(content=[ToolResultBlock(tool_use_id='a', content={RESULT!r})])\n"

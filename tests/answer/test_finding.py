@@ -56,6 +56,7 @@ NO_MESSAGE = {
     "after a greeting": "Starting the agent.\n" + lines(chat("")[2], {"type": "turn.completed"}),
     "cut at its end": f"{{'messages': {langchain(TEXT)[:-60]}",
     "cut after an earlier message": lines(*chat(TEXT))[:-60],
+    "indented, and cut in a line": json.dumps(chat(TEXT), indent=2).replace('team."', "team"),
     "cut at its start": f"{{'messages': {langchain(TEXT)}}}"[30:],
 }
 
@@ -94,6 +95,12 @@ def test_a_blank_line_before_a_value_is_no_part_of_it():
 
 def test_a_plain_value_is_still_the_answer():
     assert answer(lines({"sent": True, "id": "m-1"})).claim.outcome == "success"
+
+
+def test_data_beside_a_sentence_does_not_supply_the_value():
+    (message,) = answer(lines({"looked_up": [{"quantity": 946}], "so": "It is out of stock."})).messages
+    assert "out of stock" in message
+    assert "946" not in message
 
 
 def test_code_in_a_message_is_no_machine_output():
