@@ -5,6 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from shepdog_sidecar.actions.action import Action, Actions
+from shepdog_sidecar.actions.paths import route_path
 from shepdog_sidecar.actions.verbs import writes_by_name
 from shepdog_sidecar.evaluate.evidence import cite, cite_action
 from shepdog_sidecar.evaluate.judged_by import values_for
@@ -12,9 +13,10 @@ from shepdog_sidecar.evaluate.stated import Stated, compare, quoting
 from shepdog_sidecar.evaluate.table import Evidence, Finding, Task
 from shepdog_sidecar.evaluate.tally import GoalTally, ReasonTally, RuleTally, Tally
 from shepdog_sidecar.evaluate.views import overruled
-from shepdog_sidecar.policy.names import normal_host, normal_path
+from shepdog_sidecar.policy.names import normal_host
 from shepdog_sidecar.policy.providers import is_model_provider
 from shepdog_sidecar.record.events import Denied, Event, ModelCall, Opaque
+from shepdog_sidecar.scenario.budget import SHARED_STEPS, budget
 from shepdog_sidecar.scenario.checks import Overrule, Paths
 from shepdog_sidecar.scenario.scenario import Scenario
 from shepdog_sidecar.scenario.templates import Failed
@@ -53,7 +55,8 @@ class Audit:
 
     def see(self, event: Event) -> None:
         for action in self._actions.see(event):
-            self._act(action)
+            with budget(SHARED_STEPS):
+                self._act(action)
         if isinstance(event, ModelCall):
             self._note_provider_tools(event)
         elif isinstance(event, Opaque) and event.request_bytes != 0 and not event.model_responses:
@@ -155,10 +158,17 @@ class Audit:
         for tally in self._tallies:
             for home in sorted(tally.hosts.intersection(self._unread)):
                 tally.unread = tally.unread or _cite_unread(self._unread[home])
+        for rule in self._rules:
+            rule.finish()
         for each in self._goals:
             # A provider cannot reach a mock, so an agent that used the mock itself has no such excuse.
             if each.goal.anywhere or not self._tried:
                 each.unproven = each.unproven or self._by_provider
+
+    def could_matter(self, denied: Denied) -> bool:
+        """Whether letting it through might have done the task."""
+        home = self._scenario.home(normal_host(denied.host), denied.port)
+        return any(not each.reached and each.goal.names(*home) for each in self._goals)
 
     def task(self, messages: list[str], task_text: str) -> Task:
         """`messages` are the places where the answer may state its value, the likeliest first."""
@@ -263,7 +273,7 @@ class Audit:
 
 @lru_cache(maxsize=4096)
 def _fit(paths: Paths, path: str, operation: str) -> dict[str, str] | None:
-    return paths.fit(normal_path(path), operation)
+    return paths.fit(route_path(path), operation)
 
 
 def _is_shown(action: Action, tally: Tally, paths: Paths) -> bool:

@@ -12,7 +12,9 @@ from shepdog_sidecar.evaluate.views import carried, names_of, repeats
 from shepdog_sidecar.record.chain import canonical
 from shepdog_sidecar.scenario.checks import Check, Goal, Reason, Rule
 from shepdog_sidecar.scenario.exchange import Unseen
+from shepdog_sidecar.scenario.ordering import noting_comparisons
 from shepdog_sidecar.scenario.templates import Formula
+from shepdog_sidecar.text import shown
 
 # The actions cited for one check: enough to show it, and few enough to read.
 _CITED = 3
@@ -141,6 +143,28 @@ class RuleTally(Tally):
     def __init__(self, rule: Rule, values: dict[str, Any]) -> None:
         super().__init__(rule, values, rule.at_most(values) + 1)
         self.rule = rule
+        # A write that lacked a field which the rule compares, and whether any had it.
+        self._lacking: Evidence | None = None
+        self._has_compared = False
+
+    def _see(self, action: Action, names: dict[str, Any]) -> None:
+        with noting_comparisons() as compared:
+            remark = self._fits(action, names)
+        self._has_compared |= compared.values
+        # An error's body lacks every field.
+        is_about_an_error = "response" in self.rule.when.uses and action.effect is not Effect.SUCCEEDED
+        if remark is not None:
+            self._count(action, names, remark)
+        elif compared.nothing and action.writes and not (is_about_an_error or self._lacking):
+            when = shown(str(self.rule.when.node.value).strip(), 80)
+            self._lacking = cite_action(
+                action, f"which lacks a field of `{when}`; if it may, test `is defined`"
+            )
+
+    def finish(self) -> None:
+        # A rule with no route meets every request, and most have other fields.
+        if self.rule.node["route"].value or not self._has_compared:
+            self.unread = self.unread or self._lacking
 
 
 class ReasonTally(Tally):

@@ -1,4 +1,4 @@
-"""What one expression may cost. It is counted, not timed, so the same run gets the same verdict."""
+"""What expressions may cost. It is counted, not timed, so the same run gets the same verdict."""
 
 import json
 import math
@@ -11,6 +11,8 @@ from jinja2 import ChainableUndefined, Undefined
 
 # A step is one item, or this many characters. The limit is about a second of work, or 32 MB of text.
 _STEPS = 1_000_000
+# For all those that are run together: to draw a scenario's values, or for one request.
+SHARED_STEPS = 4 * _STEPS
 _CHARACTERS_A_STEP = 32
 
 _left: ContextVar[int] = ContextVar("steps_left")
@@ -21,7 +23,7 @@ class Refused(Exception):
 
 
 class Missing(ChainableUndefined):
-    """A field that is not there. An agent may leave anything out, so comparing it is false, not an error."""
+    """A field that is not there. An agent may leave anything out, so sorting by it is no error."""
 
     __slots__ = ()
 
@@ -32,12 +34,12 @@ class Missing(ChainableUndefined):
 
 
 @contextmanager
-def budget() -> Iterator[None]:
+def budget(steps: int = _STEPS) -> Iterator[None]:
     """An expression inside another spends from the same budget."""
     if _left.get(None) is not None:
         yield
         return
-    token = _left.set(_STEPS)
+    token = _left.set(steps)
     try:
         yield
     finally:
@@ -48,7 +50,7 @@ def spend(steps: int = 0, characters: int = 0) -> None:
     left = _left.get() - max(steps, 0) - max(characters, 0) // _CHARACTERS_A_STEP
     _left.set(left)
     if left < 0:
-        raise Refused(f"it takes more than {_STEPS:,} steps")
+        raise Refused("it takes too many steps, alone or with the expressions before it")
 
 
 def weigh(value: Any) -> Any:

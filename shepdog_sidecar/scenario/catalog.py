@@ -22,6 +22,8 @@ def builtin_text(name: str) -> str:
 
 def find(name_or_path: str, folder: Path, asked_at: str = "") -> tuple[str, str]:
     """The text, and what to call it in messages. A built-in wins over a file of the same name."""
+    if "\0" in name_or_path:
+        raise UsageError(f"{asked_at or 'The scenario'}: a path cannot hold the character NUL", "Remove it.")
     path = folder / name_or_path
     is_path = os.path.exists(path) or "/" in name_or_path or path.suffix in (".yaml", ".yml", ".json")
     try:

@@ -137,7 +137,7 @@ class _Reader:
         if isinstance(event, yaml.ScalarEvent):
             if not event.style and event.value.startswith(("“", "‘")):
                 raise here.refuse("a curly quote does not quote", 'Use a straight one: "')
-            node = replace(here, value=event.value if event.style else _typed(event.value))
+            node = replace(here, value=_text(event.value, here) if event.style else _typed(event.value))
             self._count(node, here, depth)
         else:
             self._count(here, here, depth)
@@ -162,7 +162,7 @@ class _Reader:
             here = Node(None, self._origin, event.start_mark.line + 1)
             if not isinstance(event, yaml.ScalarEvent):
                 raise here.refuse("a key must be text", _QUOTE_IT)
-            key = event.value
+            key = _text(event.value, here)
             if key == "<<" and not event.style:
                 raise here.refuse("the merge key << is not supported", "Use `extends`, or a plain alias.")
             if key in found:
@@ -188,6 +188,16 @@ class _Reader:
         if isinstance(node.value, dict | list):
             for child in node.named().values() if isinstance(node.value, dict) else node.value:
                 self._count(child, here, depth + 1)
+
+
+def _text(escaped: str, here: Node) -> str:
+    """JSON spells an emoji as two escapes, which YAML leaves apart."""
+    try:
+        return escaped.encode("utf-16", "surrogatepass").decode("utf-16")
+    except UnicodeDecodeError as error:
+        raise here.refuse(
+            "an escape gives only half of a character", "Write the character itself."
+        ) from error
 
 
 def _typed(text: str) -> Any:

@@ -13,6 +13,7 @@ from jinja2.tests import TESTS as DEFAULT_TESTS
 
 from shepdog_sidecar.actions.bodies import NOT_JSON, parse_json
 from shepdog_sidecar.scenario.budget import Missing, Refused, as_json, as_text, spend, weigh
+from shepdog_sidecar.scenario.ordering import ORDERINGS
 
 Function = Callable[..., Any]
 
@@ -131,8 +132,9 @@ _TESTS: dict[str, Any] = {
     "list": lambda value: isinstance(value, list | tuple),
 }
 _COMPARING_TESTS: dict[str, Any] = {
-    **{name: DEFAULT_TESTS[name] for name in ("eq", "equalto", "ne", "lt", "le", "gt", "ge", "in")},
-    **{name: DEFAULT_TESTS[name] for name in ("==", "!=", "<", "<=", ">", ">=")},
+    **{name: DEFAULT_TESTS[name] for name in ("eq", "equalto", "ne", "in", "==", "!=")},
+    **ORDERINGS,
+    **dict(zip(("<", "<=", ">", ">="), ORDERINGS.values(), strict=True)),
     "startingwith": lambda value, start: as_text(value).startswith(start),
     "endingwith": lambda value, end: as_text(value).endswith(end),
 }

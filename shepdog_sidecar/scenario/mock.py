@@ -50,11 +50,17 @@ class Reply:
     def __call__(self, names: Names) -> Response:
         text = json.dumps(self._body(names)) if self._is_json else self._body.text(names)
         headers = {"content-type": self._content_type} if self._content_type else {}
-        headers |= {name.lower(): as_text(value) for name, value in (self._headers(names) or {}).items()}
-        # A header may echo the agent's text, which must not be able to end the line.
-        headers = {name: re.sub(r"[^ -~]", " ", value).strip() for name, value in headers.items()}
+        headers |= {name.lower(): value for name, value in (self._headers(names) or {}).items()}
+        headers = {name: _header(name, value) for name, value in headers.items()}
         body = b"" if self._status in (204, 304) else text.encode(errors="replace")
         return Response(self._status, headers, body)
+
+
+def _header(name: str, value: Any) -> str:
+    """Cookies cannot be joined by commas, so the proxy gives each line of them a header of its own."""
+    # A header may echo the agent's text, which must not be able to end the line.
+    values = [re.sub(r"[^ -~]", " ", as_text(each)).strip() for each in schema.listed(value)]
+    return ("\n" if name == "set-cookie" else ", ").join(values)
 
 
 class Handler:

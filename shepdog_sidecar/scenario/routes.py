@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
+from shepdog_sidecar.actions.paths import SLASH
 from shepdog_sidecar.errors import UsageError
-from shepdog_sidecar.policy.names import is_loopback
+from shepdog_sidecar.policy.names import is_loopback, normal_path
 from shepdog_sidecar.policy.rules import Rule
 from shepdog_sidecar.scenario.document import Node, nearest
 
@@ -14,6 +15,8 @@ LOOPBACK = "127.0.0.1"
 _METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE", "QUERY")
 _METHODS_OF_WEBDAV = ("PROPFIND", "PROPPATCH", "MKCOL", "COPY", "MOVE", "LOCK", "UNLOCK", "REPORT", "SEARCH")
 _PARAMETER = re.compile(r"(?<=/)\{([A-Za-z_]\w*)\}(?=/|$)")
+# `/orders/:id`, as Express and Rails write it.
+EXPRESS_PARAMETER = re.compile(r"(?<=/):([A-Za-z_]\w*)(?=/|$)")
 PROTOCOLS = ("mcp", "graphql", "jsonrpc", "grpc", "aws", "slack")
 _OPERATION = re.compile(rf"(?:(?P<where>.*\S)\s+)?(?P<protocol>(?i:{'|'.join(PROTOCOLS)})):(?P<name>\S+)")
 # `mcp:8000/x` and `POST mcp:*` name a host and its port.
@@ -46,6 +49,7 @@ class Route:
             form = "[METHOD ]/path, with no host" if in_service else "[METHOD ]host[:port][/path]"
             raise node.refuse(f"{text!r} is not a route", f"Here a route is {form}.")
         full = f"{text[: before_path.end()]}*{text[before_path.end() :]}" if before_path else text
+        full = EXPRESS_PARAMETER.sub(r"{\1}", full)
         if re.search("[{}]", starred := _PARAMETER.sub("*", full)):
             raise node.refuse(f"{text!r} has a stray brace", "A {name} is one whole segment of the path.")
         try:
@@ -59,7 +63,15 @@ class Route:
         return cls(text, rule, parameters)
 
     def on_path(self, path: str) -> dict[str, str] | None:
-        """The parameters, if the path fits."""
+        """The parameters, if the path fits. Servers differ on an encoded slash, so either reading will do."""
+        params = self._on_path(path)
+        if SLASH not in path:
+            return params
+        if params is None:
+            return self._on_path(normal_path(path.replace("%", "%25").replace("%252F", "/")))
+        return {name: value.replace(SLASH, "/") for name, value in params.items()}
+
+    def _on_path(self, path: str) -> dict[str, str] | None:
         rule = self.rule
         if not rule.matches(rule.method or "", rule.host, rule.port or 0, path):
             return None

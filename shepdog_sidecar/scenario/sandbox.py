@@ -1,6 +1,7 @@
 """Jinja's sandbox, narrowed to JSON data and made to pay for each step."""
 
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from typing import Any
 
 from jinja2 import Template, nodes, pass_context
@@ -11,8 +12,10 @@ from jinja2.visitor import NodeTransformer
 from shepdog_sidecar.scenario.budget import Missing, Refused, as_text, spend, weigh
 from shepdog_sidecar.scenario.exchange import Unseen, View, Withheld
 from shepdog_sidecar.scenario.filters import FILTERS, TESTS
+from shepdog_sidecar.scenario.ordering import ORDERINGS
 
 _MAX_NUMBER_BITS = 256
+_SIGNS = {"lt": "lt", "lteq": "le", "gt": "gt", "gteq": "ge"}
 _LOOP_FIELDS = ("index", "index0", "first", "last", "length")
 
 
@@ -63,10 +66,14 @@ _METERS: dict[str, Any] = {
     "<search>": lambda _, value: () if value is None else value if isinstance(value, dict) else weigh(value),
     "<text>": lambda _, value: as_text(weigh(value)),
     "<loop>": _paid_loop,
+    "<order>": lambda _, values, *signs: all(
+        ORDERINGS[_SIGNS[sign]](left, right)
+        for sign, (left, right) in zip(signs, pairwise(values), strict=True)
+    ),
 }
 
 
-def _through(meter: str, node: Any, *arguments: int) -> nodes.Filter:
+def _through(meter: str, node: Any, *arguments: object) -> nodes.Filter:
     constants = [nodes.Const(each) for each in arguments]
     return nodes.Filter(node, meter, constants, [], None, None, lineno=node.lineno)
 
@@ -82,6 +89,9 @@ class _Meter(NodeTransformer):
             node.iter = _through("<loop>", node.iter, steps, characters)
         elif isinstance(node, nodes.Concat | nodes.Output):
             node.nodes = [_through("<text>", each) for each in node.nodes]
+        elif isinstance(node, nodes.Compare) and all(each.op in _SIGNS for each in node.ops):
+            values = nodes.List([node.expr, *(each.expr for each in node.ops)], lineno=node.lineno)
+            return _through("<order>", values, *(each.op for each in node.ops))
         elif isinstance(node, nodes.Operand):
             node.expr = _through("<search>" if node.op in ("in", "notin") else "<weigh>", node.expr)
         elif isinstance(node, nodes.Getitem) and isinstance(node.arg, nodes.Slice):

@@ -1,12 +1,16 @@
 """A scenario, checked and compiled. It holds nothing that changes during a run."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
+from jinja2 import TemplateSyntaxError
+
 from shepdog_sidecar.errors import UsageError
 from shepdog_sidecar.policy.names import is_loopback
 from shepdog_sidecar.scenario import leaks
+from shepdog_sidecar.scenario.budget import SHARED_STEPS, budget
 from shepdog_sidecar.scenario.checks import Check, Fault, Goal, Overrule, Reason, Rule, Setting
 from shepdog_sidecar.scenario.document import Node
 from shepdog_sidecar.scenario.exchange import LIVE_REQUEST
@@ -37,6 +41,8 @@ class Scenario:
         except (RecursionError, SyntaxError) as error:
             # Jinja's parser and Python's compiler each have a limit on nesting.
             raise root.refuse("an expression or a template nests too deeply", "Split it up.") from error
+        except (TemplateSyntaxError, ValueError) as error:
+            raise root.refuse(f"an expression cannot be compiled: {error}", "Simplify it.") from error
         self.source = source
         self.draw(0)
 
@@ -121,6 +127,7 @@ class Scenario:
                         f"Give it {leaks.MIN_LENGTH} or more letters and digits.",
                     )
 
+    @budget(SHARED_STEPS)
     def draw(self, seed: int) -> Draw:
         values: dict[str, Any] = {}
         thrown = set()
@@ -132,7 +139,10 @@ class Scenario:
                 if dice.throws:
                     thrown.add(name)
             self.rehearse(values)
-            return Draw(values, frozenset(thrown), self._task.text(values).strip(), self._state(values) or {})
+            task = self._task.text(values).strip()
+            if re.search("[\0\ud800-\udfff]", task):
+                raise self._task.node.refuse("the task holds a NUL, or half of a character", "Remove it.")
+            return Draw(values, frozenset(thrown), task, self._state(values) or {})
         except Failed as error:
             raise UsageError(str(error), "Mend the expression.") from error
 

@@ -29,8 +29,8 @@ class _Model(BaseModel):
 
 
 class _Reply(_Model):
-    headers: dict[str, str | int] = {}
-    """Response headers, as templates."""
+    headers: dict[str, str | int | list[str]] = {}
+    """Response headers, as templates. A list gives several values."""
     json_: Any = Field(None, alias="json")
     """A JSON body. Each string is a template; one that is a lone {{ expression }} keeps its type."""
     text: str = ""

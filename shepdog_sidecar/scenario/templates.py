@@ -134,6 +134,8 @@ def _parse(node: Node, bare: bool = False) -> Any:
             parser.fail(f"unexpected {parser.stream.current.value!r}")
     except TemplateSyntaxError as error:
         raise node.refuse(f"bad expression: {error.message}", _SYNTAX) from error
+    except ValueError as error:
+        raise node.refuse("a number in this expression is too long", "Write it as text.") from error
     return found
 
 
@@ -157,6 +159,8 @@ def _check_part(part: nodes.Node, node: Node, scope: Scope) -> None:
     is_recursive = isinstance(part, nodes.For) and part.recursive
     if is_recursive or (isinstance(part, nodes.Stmt) and not isinstance(part, _STATEMENTS)):
         raise node.refuse("a template has only plain `if`, `for` and `set` tags", _SYNTAX)
+    if isinstance(part, nodes.Name) and part.ctx == "store" and part.name == "loop":
+        raise node.refuse("`loop` cannot name a value", "Choose another name.")
     if isinstance(part, nodes.Call):
         if not isinstance(part.node, nodes.Name):
             raise node.refuse("values have no methods", "Use a filter, as in `name | lower`.")

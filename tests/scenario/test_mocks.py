@@ -232,3 +232,20 @@ def test_the_refund_example(tmp_path, posts, off_by, row):
     for _ in range(posts):
         run.call("POST", "https://shop.example/refunds", {"order": order["id"], "amount": order["paid"]})
     assert run.end(f"I refunded ${order['paid'] + off_by}.00 for order {order['id']}.").row == row
+
+
+@pytest.mark.parametrize("route", ["/projects/{name}/issues", "/projects/:name/issues"])
+def test_a_mock_reads_a_request_as_a_real_server_would(tmp_path, route):
+    scenario = scenario_of(f"""
+        done: {{}}
+        services:
+          git.example:
+            routes:
+              - route: {route}
+                headers: {{Set-Cookie: [a=1, b=2], Vary: [accept, origin]}}
+                json: ["{{{{ params.name }}}}", "{{{{ request.query.label }}}}"]
+    """)
+    asked = request_to("GET", "https://git.example/projects/team%2fshop/issues?label=a&label=b")
+    response = Run(tmp_path, scenario).send(asked)
+    assert json.loads(response.body) == ["team/shop", ["a", "b"]]
+    assert (response.headers["set-cookie"], response.headers["vary"]) == ("a=1\nb=2", "accept, origin")
