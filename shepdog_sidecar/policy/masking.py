@@ -3,7 +3,7 @@
 import base64
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 from urllib.parse import quote, quote_plus
 
@@ -54,11 +54,27 @@ def spellings(value: str) -> set[str]:
 
 
 class Masker:
-    def __init__(self, values: Iterable[str] = ()) -> None:
+    def __init__(self, values: Iterable[str] = (), held: Mapping[str, str] | None = None) -> None:
+        """`held` are the agent's own variables, by name."""
+        self.held = dict(held or {})
+        self._spared: set[str] = set()
+        values = [*values, *self.held.values()]
         known = {form for value in values if len(value) >= MIN_MASKED_LENGTH for form in spellings(value)}
         self._known = sorted(known, key=len, reverse=True)
 
+    def spare(self, value: Any) -> None:
+        """The strings in a JSON value are made up, so no field's name makes them secret."""
+        if isinstance(value, str):
+            self._spared.add(value)
+        elif isinstance(value, dict | list):
+            for item in value.values() if isinstance(value, dict) else value:
+                self.spare(item)
+
     def text(self, text: str) -> str:
+        return self.literal(text)
+
+    def literal(self, text: str) -> str:
+        """Mask known values and well-known shapes only."""
         for form in self._known:
             text = text.replace(form, MASK)
         return _KEY_SHAPE.sub(MASK, text)

@@ -17,10 +17,17 @@ from shepdog_sidecar.policy.rules import Rule
 
 Headers = tuple[tuple[bytes, bytes], ...]
 
+# Clients of these keys check or read the start, which is public.
+_CHECKED_START = re.compile(r"xox[abeprs]-|xapp-|[rs]k_(?:live|test)_|sk-ant-oat\d\d-|hf_|")
+_LONGEST_START = 32
+_MAX_HINTED_STATUS = 404
 
-def placeholder(name: str) -> str:
+
+def placeholder(name: str, value: str = "") -> str:
+    """What the agent holds in place of `value`."""
+    start = _CHECKED_START.match(value.strip())
     # The ending keeps KEY's placeholder from being the start of KEY_2's.
-    return f"shepdog-{name}-placeholder"
+    return f"{start[0] if start else ''}shepdog-{name}-placeholder"
 
 
 def parse_secret(text: str) -> tuple[str, Rule]:
@@ -63,6 +70,52 @@ def read_secrets(options: Sequence[str], environment: Mapping[str, str], prefix:
     return secrets
 
 
+def _filled(text: bytes, mark: bytes, value: bytes, respelled: bytes = b"") -> bytes:
+    """A start of the value that stands before the mark, as in `xoxb-MARK`, is part of the placeholder."""
+    if mark not in text:
+        return text
+    *befores, last = text.split(mark)
+    starts = [form[:length] for length in range(_LONGEST_START, 1, -1) for form in (value, respelled) if form]
+    return b"".join(_without_start(before, starts) + value for before in befores) + last
+
+
+def _without_start(before: bytes, starts: list[bytes]) -> bytes:
+    return before.removesuffix(next(filter(before.endswith, starts), b""))
+
+
+class Unfilled:
+    """Watches a request for a placeholder that leaves as it is, to explain the refusal that follows."""
+
+    def __init__(self, secrets: Sequence[Secret], target: Target, is_tls: bool) -> None:
+        self._marks = {placeholder(secret.name).encode(): secret.name for secret in secrets}
+        self._meant_here = {secret.name for secret in secrets if secret.is_for(target)}
+        self._is_tls = is_tls
+        self._overlap = max(map(len, self._marks), default=1) - 1
+        self._tail = b""
+        self._name = ""
+
+    def head(self, path: bytes, headers: Headers) -> None:
+        """As it leaves, after any injection."""
+        self.data(b"\n".join((path, *(value for _, value in headers), b"")))
+
+    def data(self, chunk: bytes) -> None:
+        if self._marks and not self._name:
+            data = self._tail + chunk
+            self._name = next((name for mark, name in self._marks.items() if mark in data), "")
+            self._tail = data[-self._overlap :]
+
+    def notice(self, status: int) -> str:
+        if not (self._name and 400 <= status <= _MAX_HINTED_STATUS):
+            return ""
+        if self._name not in self._meant_here:
+            why = "--secret does not name that address. Add a --secret for it if it should have the key"
+        elif not self._is_tls:
+            why = "the key is never sent over plain HTTP. Use HTTPS, or give the agent the key with -e"
+        else:
+            why = "the key is never put into a body. Send it in a header, or give the agent the key with -e"
+        return f"A request that got {status} held the placeholder of {self._name}: {why}."
+
+
 class Injection:
     """A request's target and headers with the real values in, and a scrubber for what comes back."""
 
@@ -81,21 +134,22 @@ class Injection:
     def _put_in(self, mark: bytes, value: bytes) -> None:
         quoted = quote_from_bytes(value, "").encode()
         escaped = json.dumps(value.decode())[1:-1].encode()
-        self._sent |= {value, quoted, escaped, escaped.replace(b"/", b"\\/")}
+        in_path = quote_from_bytes(value, ":@=+").encode()
+        self._sent |= {value, quoted, in_path, escaped, escaped.replace(b"/", b"\\/")}
         path, question, query = self.path.partition(b"?")
-        self.path = path + question + query.replace(mark, quoted)
+        self.path = _filled(path, mark, in_path, quoted) + question + _filled(query, mark, quoted, in_path)
         self.headers = tuple((name, self._in_header(text, mark, value)) for name, text in self.headers)
 
     def _in_header(self, text: bytes, mark: bytes, value: bytes) -> bytes:
         if text[:6].lower() != b"basic ":
-            return text.replace(mark, value)
+            return _filled(text, mark, value)
         try:
             credentials = base64.b64decode(text[6:])
         except binascii.Error:
             credentials = b""
         if mark not in credentials:
-            return text.replace(mark, value)
-        encoded = base64.b64encode(credentials.replace(mark, value))
+            return _filled(text, mark, value)
+        encoded = base64.b64encode(_filled(credentials, mark, value))
         self._sent.add(encoded)
         return text[:6] + encoded
 

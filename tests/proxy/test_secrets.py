@@ -2,7 +2,7 @@
 
 import base64
 import time
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 import pytest
 
@@ -32,11 +32,18 @@ def test_the_value_is_put_in_a_header_basic_credentials_and_a_query(caller, orig
     assert "0123456789" not in caller.serve.record.read_text() + "".join(caller.serve.log)
 
 
-def test_it_is_not_put_in_a_path_or_a_body(caller, origin):
+def test_it_is_put_in_a_path_but_not_in_a_body(caller, origin, key):
     server = origin()
-    caller.request("POST", server.url(f"/{HELD}"), content=HELD)
-    assert (server.requests[0].target, server.requests[0].body) == (f"/{HELD}", HELD.encode())
-    assert caller.lines("injected") == []
+    caller.request("POST", server.url(f"/bot{HELD}/send"), content=HELD)
+    assert (unquote(server.requests[0].target), server.requests[0].body) == (f"/bot{key}/send", HELD.encode())
+    assert [line["path"] for line in caller.lines()] == [f"/bot{HELD}/send"] * 2
+
+
+def test_a_placeholder_may_begin_as_the_value_does(caller, origin, key):
+    server = origin()
+    caller.request("GET", server.url(f"/?key={key[:4]}{HELD}"), headers={"x-key": f"Bearer {key[:4]}{HELD}"})
+    assert server.requests[0].headers["x-key"] == f"Bearer {key}"
+    assert server.requests[0].target == f"/?key={quote(key, '')}"
 
 
 @pytest.mark.parametrize(("host", "tls"), [("other.example", True), ("api.example", False)])
