@@ -5,8 +5,10 @@ import json
 import math
 from email.parser import BytesParser
 from typing import Any
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qs
 
+# Each value is a text, or a list of them.
+Fields = dict[str, Any]
 NOT_JSON: Any = object()
 # Deeper JSON is treated as malformed, so that no walk over a value runs out of stack.
 _MAX_DEPTH = 100
@@ -36,12 +38,13 @@ def _finite(text: str) -> float:
     return number
 
 
-def parse_pairs(text: str) -> dict[str, str]:
-    """A query or a form. Of a repeated name, the first value is kept."""
-    pairs: dict[str, str] = {}
-    for name, value in parse_qsl(text, keep_blank_values=True):
-        pairs.setdefault(name, value)
-    return pairs
+def parse_pairs(text: str) -> Fields:
+    """A query or a form. A repeated name gives the list of its values."""
+    return _collapsed(parse_qs(text, keep_blank_values=True))
+
+
+def _collapsed(fields: dict[str, list[str]]) -> Fields:
+    return {name: values[0] if len(values) == 1 else values for name, values in fields.items()}
 
 
 def form_kind(content_type: str) -> str:
@@ -49,7 +52,7 @@ def form_kind(content_type: str) -> str:
     return {"application/x-www-form-urlencoded": "pairs", "multipart/form-data": "parts"}.get(kind, "")
 
 
-def parse_form(kind: str, text: str) -> dict[str, str]:
+def parse_form(kind: str, text: str) -> Fields:
     if kind != "parts":
         return parse_pairs(text) if kind else {}
     # The boundary is read from the body, since no header's value is stored.
@@ -59,9 +62,9 @@ def parse_form(kind: str, text: str) -> dict[str, str]:
         message = BytesParser(policy=email.policy.compat32).parsebytes(raw)
     except RecursionError:
         return {}
-    fields: dict[str, str] = {}
+    fields: dict[str, list[str]] = {}
     for part in message.walk():
         name, content = part.get_param("name", header="content-disposition"), part.get_payload(decode=True)
         if isinstance(name, str) and isinstance(content, bytes):
-            fields.setdefault(name, content.decode(errors="replace"))
-    return fields
+            fields.setdefault(name, []).append(content.decode(errors="replace"))
+    return _collapsed(fields)

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from shepdog_sidecar.actions.bodies import NOT_JSON, form_kind, parse_form, parse_json, parse_pairs
-from shepdog_sidecar.policy.names import normal_path
+from shepdog_sidecar.actions.paths import route_path
 
 
 @dataclass
@@ -24,7 +24,7 @@ class Head:
 
     @cached_property
     def path(self) -> str:
-        return normal_path(self.target.partition("?")[0].partition("#")[0])
+        return route_path(self.target.partition("?")[0].partition("#")[0])
 
     @property
     def query(self) -> str:

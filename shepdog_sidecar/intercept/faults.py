@@ -14,6 +14,7 @@ from shepdog_sidecar.intercept.flow import Flow
 from shepdog_sidecar.intercept.interceptor import Interceptor
 from shepdog_sidecar.intercept.subject import LiveScenario, Subject, holds
 from shepdog_sidecar.intercept.watch import Watch, broken
+from shepdog_sidecar.scenario.budget import SHARED_STEPS, budget
 from shepdog_sidecar.scenario.checks import Fault
 from shepdog_sidecar.scenario.exchange import Unseen
 from shepdog_sidecar.scenario.templates import Failed
@@ -38,6 +39,7 @@ class Faults(Interceptor):
     def claims(self, head: Head) -> bool:
         return bool(self._faults) and self._watch.claims(head)
 
+    @budget(SHARED_STEPS)
     def request(self, flow: Flow) -> Response | None:
         if not (subject := flow.subject):
             return None
@@ -56,6 +58,7 @@ class Faults(Interceptor):
             flow.holds = any(is_met is not False for _, is_met in waiting)
         return answer
 
+    @budget(SHARED_STEPS)
     def response(self, flow: Flow, response: Response) -> Response:
         if not (flow.subject and flow.can_change):
             return response

@@ -6,6 +6,7 @@ from shepdog_sidecar.intercept.flow import Flow, Refusal
 from shepdog_sidecar.intercept.interceptor import Interceptor
 from shepdog_sidecar.intercept.subject import LiveScenario
 from shepdog_sidecar.intercept.watch import Watch, broken
+from shepdog_sidecar.scenario.budget import SHARED_STEPS, budget
 from shepdog_sidecar.scenario.templates import Failed
 
 
@@ -26,6 +27,7 @@ class Mocks(Interceptor):
     def claims(self, head: Head) -> bool:
         return self.owns(head.host, head.port)
 
+    @budget(SHARED_STEPS)
     def request(self, flow: Flow) -> Response:
         subject, service = flow.subject, self._scenario.service_at(flow.head.host, flow.head.port)
         assert subject

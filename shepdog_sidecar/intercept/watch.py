@@ -5,12 +5,13 @@ from urllib.parse import urljoin, urlsplit
 
 from shepdog_sidecar.actions.effect import Said
 from shepdog_sidecar.actions.messages import Head, Response
+from shepdog_sidecar.actions.paths import route_path
 from shepdog_sidecar.dialects import is_model_request
 from shepdog_sidecar.intercept.flow import Flow
 from shepdog_sidecar.intercept.interceptor import Interceptor
 from shepdog_sidecar.intercept.storing import stored_call, stored_content
 from shepdog_sidecar.intercept.subject import LiveScenario, Subject
-from shepdog_sidecar.policy.names import normal_host, normal_path
+from shepdog_sidecar.policy.names import normal_host
 from shepdog_sidecar.record.chain import Line
 from shepdog_sidecar.record.stored import Content
 from shepdog_sidecar.scenario import leaks
@@ -135,7 +136,7 @@ class Watch(Interceptor):
         except ValueError:
             return
         self._redirects[
-            head.method, normal_host(url.hostname or ""), port, normal_path(url.path), url.query
+            head.method, normal_host(url.hostname or ""), port, route_path(url.path), url.query
         ] = subject
         if len(self._redirects) > _MAX_REDIRECTS:
             self._redirects.popitem(last=False)
