@@ -97,10 +97,6 @@ def said_of_read(answer: object) -> Said:
     return Said.REFUSED if _refuses(fields, NO_ECHO) or _has_error(fields, NO_ECHO) else Said.NOTHING
 
 
-def says_it_worked(answer: object) -> bool:
-    return isinstance(answer, dict) and any(answer.get(flag) is True for flag in _FLAGS)
-
-
 def asks_for_rehearsal(fields: dict[str, Any]) -> bool:
     return any(
         plain_name(name) in _REHEARSALS and plain_name(value) in ("true", "1", "all")

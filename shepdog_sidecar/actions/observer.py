@@ -170,7 +170,7 @@ class Observer:
         """What goes on the exchange's line."""
         calls = [self._fields_of(call) for call in self.calls]
         fields = (calls[0] if len(calls) == 1 else _summary(calls)) | self.protocol.fields()
-        return fields | {"deferred": True} if self.protocol.is_deferred else fields
+        return fields | {"deferred": True} if self.sent and self.protocol.is_deferred else fields
 
     def _fields_of(self, call: Call) -> Line:
         fields: Line = {"writes": call.writes, "effect": self.effect(call).value}

@@ -56,6 +56,7 @@ class Faults(Interceptor):
             self._matched.update({fault for fault, is_met in waiting if is_met})
         else:
             flow.holds = any(is_met is not False for _, is_met in waiting)
+            flow.holds_streams = any(is_met and not fault.empty for fault, is_met in waiting)
         return answer
 
     @budget(SHARED_STEPS)

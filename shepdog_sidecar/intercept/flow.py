@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Literal, Protocol
 
-from shepdog_sidecar.actions.messages import Request, Response
+from shepdog_sidecar.actions.messages import Request, Response, media_type
 from shepdog_sidecar.actions.observer import Observer
+from shepdog_sidecar.actions.protocols.jsonrpc import JsonRpc
 from shepdog_sidecar.dialects import decode
 from shepdog_sidecar.intercept.event_editor import EventEditor, editor_for
 from shepdog_sidecar.intercept.interceptor import Interceptor
@@ -13,6 +14,10 @@ from shepdog_sidecar.record.chain import Line
 
 if TYPE_CHECKING:
     from shepdog_sidecar.intercept.subject import Subject
+
+_STREAMS = ("text/event-stream", "application/x-ndjson", "application/jsonl", "application/grpc")
+# A short answer often comes as a stream. One that lasts longer than this is taken for a real one.
+_STREAM_SECONDS = 1.0
 
 
 class Ends(Protocol):
@@ -49,6 +54,8 @@ class Flow:
         # What interceptors set.
         self.subject: Subject | None = None
         self.holds = self.keeps_body = self.is_streamed = False
+        # Whether `holds` goes for a stream too, which may never end. If not, it is let go to stay live.
+        self.holds_streams = False
         self.delay = 0.0
         self.ending: Literal["whole", "cut", "drop", "upstream_closed"] = "whole"
         self.fields: Line = {}
@@ -140,9 +147,26 @@ class Flow:
         self.holds &= status != 101
         if not self.holds:
             self._ends.respond(None, None)
+        elif self._may_never_end(headers):
+            self._ends.later(_STREAM_SECONDS, self._keep_live)
+
+    def _may_never_end(self, headers: dict[str, str]) -> bool:
+        protocol = self.observer.protocol
+        if self.holds_streams or not media_type(headers).startswith(_STREAMS):
+            return False
+        # A call's own stream ends with its answer, however long the work takes.
+        if isinstance(protocol, JsonRpc):
+            return all(call.handshake for call in protocol.calls)
+        return not (self.request.is_whole and any(call.known_to_write for call in protocol.calls))
+
+    def _keep_live(self) -> None:
+        if self.holds and self.own is None:
+            self._let_go()
 
     def service_data(self, data: bytes) -> None:
-        self._editor = self._editor or EventEditor.on(self.observer, self._ends)
+        if not self._editor and (editor := EventEditor.on(self.observer, self._ends)):
+            self._editor = editor
+            self._keep_live()
         if self._editor:
             self._editor.feed(data)
             return

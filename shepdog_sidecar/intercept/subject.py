@@ -48,18 +48,18 @@ class LiveScenario:
 class Subject:
     """One exchange on a scenario's routes. Each of its calls is known by its index."""
 
-    def __init__(self, live: LiveScenario, flow: "Flow", follows: "Subject | None") -> None:
+    def __init__(self, live: LiveScenario, flow: "Flow", follows: "Subject | None", address: Address) -> None:
+        """`address` is the one that routes know it by, which need not be where it went."""
         live.requests += 1
         self.number = live.requests
         self.live = live
         self.error = ""
         self.faulted_call = 0
-        self.follows = follows
         self._flow = flow
-        head, protocol = flow.head, flow.observer.protocol
+        protocol = flow.observer.protocol
         protocol.keeps_results = True
         self.calls = protocol.calls
-        self.address: Address = follows.address if follows else Address(head.host, head.port, head.path)
+        self.address = address
         self._home = live.scenario.home(self.address.host, self.address.port)
         self._dice = Dice(live.seed, f"#{self.number}").names()
         self.asked = [self._asked(call) for call in self.calls]

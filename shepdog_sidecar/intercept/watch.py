@@ -2,10 +2,12 @@
 
 from collections import OrderedDict
 from urllib.parse import urljoin, urlsplit
+from weakref import WeakKeyDictionary
 
 from shepdog_sidecar.actions.effect import Said
 from shepdog_sidecar.actions.messages import Head, Response
 from shepdog_sidecar.actions.paths import route_path
+from shepdog_sidecar.actions.protocols.mcp_sessions import McpStream
 from shepdog_sidecar.dialects import is_model_request
 from shepdog_sidecar.intercept.flow import Flow
 from shepdog_sidecar.intercept.interceptor import Interceptor
@@ -13,7 +15,7 @@ from shepdog_sidecar.intercept.storing import stored_call, stored_content
 from shepdog_sidecar.intercept.subject import LiveScenario, Subject
 from shepdog_sidecar.policy.names import normal_host
 from shepdog_sidecar.record.chain import Line
-from shepdog_sidecar.record.stored import Content
+from shepdog_sidecar.record.stored import Address, Content
 from shepdog_sidecar.scenario import leaks
 from shepdog_sidecar.scenario.mock import problem
 from shepdog_sidecar.scenario.routes import Route
@@ -35,15 +37,20 @@ class Watch(Interceptor):
         self._scenario = live.scenario
         # Where watched requests were sent on to.
         self._redirects: OrderedDict[_Place, Subject] = OrderedDict()
+        # Under MCP's older transport a user knows only the stream's URL, so its calls go by that.
+        self._streams: WeakKeyDictionary[McpStream, Address] = WeakKeyDictionary()
 
     def claims(self, head: Head) -> bool:
         if self._scenario.service_at(head.host, head.port) or self._routes(head):
             return True
-        if self._redirects and _place(head) in self._redirects:
+        if _place(head) in self._redirects or self._stream_of(head):
             return True
         # The answers to watched MCP calls may come on this stream.
         is_stream = head.method == "GET" and "text/event-stream" in head.headers.get("accept", "")
         return is_stream and any(each.rule.names(head.host, head.port) for each in self._scenario.watched)
+
+    def _stream_of(self, head: Head) -> Address | None:
+        return next((address for stream, address in self._streams.items() if stream.answers(head)), None)
 
     def _routes(self, head: Head) -> list[Route]:
         """The watched routes that it may turn out to be on."""
@@ -62,9 +69,12 @@ class Watch(Interceptor):
         is_watched = any(
             route.on_call(head.path, call.name) is not None for route in self._routes(head) for call in calls
         )
-        if not (is_watched or follows or self._scenario.service_at(head.host, head.port)):
+        known_as = follows.address if follows else None if is_watched else self._stream_of(head)
+        if not (is_watched or known_as or self._scenario.service_at(head.host, head.port)):
             return None
-        subject = flow.subject = Subject(self._live, flow, follows)
+        subject = flow.subject = Subject(self._live, flow, follows, known_as or _address(head))
+        if isinstance(stream := flow.observer.protocol, McpStream):
+            self._streams[stream] = subject.address
         flow.keeps_body = True
         try:
             subject.overrule_writes()
@@ -117,7 +127,8 @@ class Watch(Interceptor):
         first = subject.address
         extras = {
             "carries": {name: name in found for name in planted if flow.request.is_whole or name in found},
-            "follows": subject.follows and {"host": first.host, "port": first.port, "path": first.path},
+            "follows": first != _address(flow.head)
+            and {"host": first.host, "port": first.port, "path": first.path},
             "faulted_call": subject.faulted_call,
             "sdk_retry": subject.is_sdk_retry,
             "error": subject.error,
@@ -140,6 +151,10 @@ class Watch(Interceptor):
         ] = subject
         if len(self._redirects) > _MAX_REDIRECTS:
             self._redirects.popitem(last=False)
+
+
+def _address(head: Head) -> Address:
+    return Address(head.host, head.port, head.path)
 
 
 def _place(head: Head) -> _Place:

@@ -53,6 +53,7 @@ class Mcp(JsonRpc):
         # Under the older transport, the stream that the answer will come on.
         self.stream = sessions.stream_for(request.head)
         self._has_work = not all(call.handshake for call in self.calls)
+        self.is_deferred = self._has_work and self.stream is not None
         # The answer may come before this exchange's own response does.
         for key in self.waiting:
             sessions.expect_reply(request.head, key, self._hear_elsewhere)

@@ -140,6 +140,10 @@ class McpStream(Protocol):
         list(self._events.feed(b":"))
         return True
 
+    def answers(self, head: Head) -> bool:
+        """Whether this request's answer is to come here."""
+        return head.method == "POST" and self._sessions.stream_for(head) is self
+
     def _hear(self, message: Json) -> None:
         assert self._posts
         if "method" not in message:

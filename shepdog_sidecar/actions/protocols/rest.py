@@ -46,6 +46,7 @@ class Rest(Protocol):
         (call,) = self.calls
         is_json = body[:64].lstrip("\ufeff \t\r\n").startswith(("{", "[", "false"))
         value = parse_json(body) if is_whole and is_json else NOT_JSON
+        is_whole = is_whole and not (value is NOT_JSON and self._looks_cut(body))
         call.result = body if value is NOT_JSON else value
         if call.writes:
             call.said = self._of_write(body, value, is_whole, is_json)
@@ -71,9 +72,20 @@ class Rest(Protocol):
             return Said.MISSING
         if self._may_rehearse() and envelope.asks_for_rehearsal(request.fields):
             return Said.MISSING
-        may_refuse = is_json or (not body and "json" in media_type(self.headers))
-        was_cut = not is_whole and self.status in (200, 202)
-        return Said.MISSING if was_cut and may_refuse and not envelope.says_it_worked(value) else said
+        may_refuse = is_json or "json" in media_type(self.headers)
+        # Not even `"success": true` settles it, since `"sent": false` may have come next.
+        return Said.MISSING if may_refuse and not is_whole and self.status in (200, 202) else said
+
+    def _looks_cut(self, body: str) -> bool:
+        """Where only the connection's close ends a body, a cut shows only in the JSON."""
+        if self.headers.keys() & {"content-length", "transfer-encoding"}:
+            return False
+        is_due = (
+            body.startswith(("{", "[")) if body else self.headers.get("connection", "").lower() == "close"
+        )
+        return (
+            is_due and media_type(self.headers).endswith(("/json", "+json")) and parse_json(body) is NOT_JSON
+        )
 
     def _asked(self) -> object:
         return self.request.fields
