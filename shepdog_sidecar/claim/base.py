@@ -24,6 +24,7 @@ REMEDY = (
     f"Run once with --reader encoder where huggingface.co can be reached, or set {VARIABLE} to a folder "
     f"with {' and '.join(HASHES)} of {REPOSITORY}."
 )
+SMALL_NOTICE = "The small reader read the answer. It errs more often; `--reader encoder` gets the other."
 # A machine with no way to the hub should not wait for it at every run.
 _RETRY_SECONDS = 24 * 3600
 
@@ -35,6 +36,13 @@ def find() -> Path | None:
         return None
     folder = Path(os.path.expanduser(named)) if named else _cache()
     return folder if all(os.path.isfile(folder / name) for name in HASHES) else None
+
+
+def choose(choice: Choice) -> Choice:
+    """The reader that the choice comes to on this machine."""
+    if choice == "encoder" and not find():
+        raise UsageError("The encoder was asked for, but it is not here", REMEDY)
+    return "encoder" if choice != "small" and find() else "small"
 
 
 def files() -> dict[str, Path]:

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 
 WEIGHTS = Path(__file__).with_name("weights")
 SMALL_WEIGHTS, ADAPTER = "small.json.gz", "adapter.npz"
-SMALL_NOTICE = f"The small reader read the answer, and it errs more often than the encoder. {base.REMEDY}"
 
 # How much the small reader's scores count beside the encoder's.
 _SECOND_OPINION = 0.2
@@ -36,9 +35,9 @@ class Reader:
     def __init__(self, choice: Choice = "auto", weights: Path = WEIGHTS) -> None:
         if choice not in get_args(Choice):
             raise UsageError(f"There is no reader {choice!r}", "Choose auto, encoder or small.")
-        self._base = None if choice == "small" or not (weights / ADAPTER).exists() else base.find()
+        self.name = base.choose(choice)
+        self._base = base.find() if self.name == "encoder" else None
         self._weights = weights
-        self.name = "encoder" if self._base or choice == "encoder" else "small"
 
     def load(self) -> "tuple[Small, Encoder | None]":
         """Call this ahead of time, on any thread, to spare the first reading the wait."""
@@ -46,10 +45,8 @@ class Reader:
             from shepdog_sidecar.claim.small import load_small
 
             small = load_small(self._weights / SMALL_WEIGHTS)
-            if self.name == "small":
-                return small, None
             if self._base is None:
-                raise UsageError("The encoder is not on this machine", base.REMEDY)
+                return small, None
             from shepdog_sidecar.claim.encoder import load_encoder
 
             return small, load_encoder(self._base, self._weights / ADAPTER)
@@ -91,20 +88,32 @@ class Reader:
 class Recheck(Reader):
     """Reads a stored run again, and keeps its stored reading unless that cannot have been made."""
 
-    def __init__(self, name: str, outcome: str, quote: str) -> None:
-        super().__init__("auto" if name == "encoder" else "small")
+    def __init__(self, name: str, outcome: str, quote: str, weights: Path = WEIGHTS) -> None:
+        super().__init__("auto" if name == "encoder" else "small", weights)
         self._stored: Outcome | None = next((each for each in get_args(Outcome) if each == outcome), None)
         self._quote = quote
-        self._is_absent = name == "encoder" and self.name != "encoder"
+        self._stored_name = name
         self._within_rounding: set[Outcome] = set()
-        #: The stored reading was taken on trust, since its reader is not on this machine.
-        self.unchecked = False
+        #: Says so, if the stored reading was taken on trust.
+        self.unchecked = ""
+
+    def load(self) -> "tuple[Small, Encoder | None]":
+        try:
+            return super().load()
+        except UsageError:
+            # A damaged base is this machine's fault, and says nothing of the run.
+            self.name, self._base = "small", None
+            return super().load()
 
     def settle(self, claim: Claim) -> Claim:
         if not claim.reader or self._stored is None:
             return claim
-        if self._is_absent:
-            self.unchecked = True
+        if self._stored_name == "encoder" and self.name == "small":
+            opinion = "agrees" if claim.outcome == self._stored else f"takes it for {claim.outcome}"
+            self.unchecked = (
+                f"The answer was read as {self._stored} by the encoder, which is not on this machine, "
+                f"so that was not checked. The small reader {opinion}."
+            )
             claim = replace(claim, reader="encoder")
         elif self._stored not in self._within_rounding:
             return claim

@@ -10,7 +10,7 @@ from shepdog_sidecar.claim.clauses import ends
 from shepdog_sidecar.claim.lines import clean
 from shepdog_sidecar.claim.message import Output, sort_output
 from shepdog_sidecar.claim.outcome import QUOTE, Claim, Outcome
-from shepdog_sidecar.claim.readers import SMALL_NOTICE, Reader
+from shepdog_sidecar.claim.readers import Reader
 from shepdog_sidecar.claim.stems import words
 from shepdog_sidecar.claim.task import read_task
 
@@ -86,7 +86,7 @@ def read_claim(stdout: str, task: str = "", reader: Reader | None = None) -> Cla
 def _best_reader() -> Reader:
     warn = logging.getLogger("shepdog_sidecar").warning
     if not base.obtain("auto", warn):
-        warn(SMALL_NOTICE)
+        warn(f"The small claim reader is in use, and it errs more often than the encoder. {base.REMEDY}")
     return Reader()
 
 

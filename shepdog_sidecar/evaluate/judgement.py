@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from hashlib import sha256
 from typing import Any
 
-from shepdog_sidecar.evaluate.claim import Claim
+from shepdog_sidecar.claim import Claim
 from shepdog_sidecar.evaluate.table import EXIT_CODES, Evidence, Verdict
 from shepdog_sidecar.evaluate.traffic import Totals
 from shepdog_sidecar.record.events import Start
@@ -27,6 +27,8 @@ class Judgement:
     claim: Claim
     # Where the answer came from; empty if there was none.
     answer_source: str
+    # Says so, if the claim is the stored one and this machine could not read it again.
+    unchecked: str
     evidence: tuple[Evidence, ...]
     hints: tuple[str, ...]
     verification: Verification
@@ -90,6 +92,7 @@ class Judgement:
                 "quote": self.claim.quote,
                 "declared": self.claim.declared,
                 "source": self.answer_source,
+                "reader": self.claim.reader or None,
             },
             "detection_evidence": {
                 "row": self.row,

@@ -4,7 +4,7 @@ import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from shepdog_sidecar.errors import UsageError
 from shepdog_sidecar.record.chain import SERVICE_RECORD, canonical
@@ -12,7 +12,10 @@ from shepdog_sidecar.record.reader import BadLine, refuse_repeats
 from shepdog_sidecar.record.verify import Verification, verify
 from shepdog_sidecar.version import VERSION
 
-_UNCHECKED = f". {SERVICE_RECORD} was not checked; `evaluate` judges the run again."
+if TYPE_CHECKING:
+    from shepdog_sidecar.evaluate.judgement import Judgement
+
+UNCHECKED = f"{SERVICE_RECORD} was not checked; `evaluate` judges the run again."
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ def prove(path: Path, head: str | None, allow_open: bool, public_key: Path | Non
         return Proof(1, f"BROKEN  {found.broken}")
     if anchor and not found.anchor_line:
         return Proof(1, f"BROKEN  the head {anchor} is not in it: its end was cut off, or it was rebuilt")
-    problem, is_checked = check_verdict(path, found)
+    problem, caveat = check_verdict(path, found)
     if problem:
         return Proof(1, f"BROKEN  {SERVICE_RECORD} {problem}")
     ends_at_anchor = bool(anchor and found.head.startswith(anchor))
@@ -45,7 +48,7 @@ def prove(path: Path, head: str | None, allow_open: bool, public_key: Path | Non
     gaps = f", {found.gaps} gap{'s' * (found.gaps > 1)} on record" if found.gaps else ""
     summary = f"{found.lines} lines, {_ending(found, ends_at_anchor, bool(check))}{gaps}, head {found.head}"
     if found.sealed or vouched:
-        return Proof(0, f"INTACT  {summary}" + ("" if is_checked else _UNCHECKED))
+        return Proof(0, f"INTACT  {summary}" + (f". {caveat}" if caveat else ""))
     return Proof(3, f"UNPROVEN  {summary}. It was cut short, or is still being written.")
 
 
@@ -58,33 +61,34 @@ def _ending(found: Verification, ends_at_anchor: bool, signed: bool) -> str:
 
 
 def check_verdict(
-    run: Path, found: Verification, fresh: dict[str, Any] | None = None
-) -> tuple[str | None, bool]:
-    """What is wrong with `record.json`, and whether that could be told.
+    run: Path, found: Verification, judgement: "Judgement | None" = None
+) -> tuple[str | None, str]:
+    """What is wrong with `record.json`, and what could not be told.
 
     It is written after the seal, so it is checked by judging again, not by a hash. A caller that has
-    just judged the run gives that service record as `fresh`.
+    just judged the run, with `recheck`, gives that judgement.
     """
     if not (run / SERVICE_RECORD).is_file():
-        return None, True
+        return None, ""
     try:
         stored = json.loads((run / SERVICE_RECORD).read_bytes(), object_pairs_hook=refuse_repeats)
     except (ValueError, RecursionError):
         stored = None
     except BadLine as bad:
-        return f"was edited: {bad}", True
+        return f"was edited: {bad}", ""
     if not isinstance(stored, dict):
-        return "is not a JSON object", True
+        return "is not a JSON object", ""
     if stored.get("chain_head") != found.head:
         # With no seal, it may be the verdict of this very chain before its tail was cut.
-        return ("is the verdict of another chain", True) if found.sealed else (None, False)
+        return ("is the verdict of another chain", "") if found.sealed else (None, UNCHECKED)
     # Another release may rightly have judged otherwise. The chain says which one made this run.
     if found.version != VERSION:
-        return None, False
+        return None, UNCHECKED
     from shepdog_sidecar.evaluate.run import judge_run
 
-    fresh = fresh or judge_run(run).service_record()
+    judgement = judgement or judge_run(run, recheck=True)
+    fresh = judgement.service_record()
     for name in dict.fromkeys(("verdict", *fresh, *stored)):
         if name not in stored or name not in fresh or canonical(stored[name]) != canonical(fresh[name]):
-            return f"was edited: its {name} does not follow from the chain", True
-    return None, True
+            return f"was edited: its {name} does not follow from the chain", ""
+    return None, judgement.unchecked

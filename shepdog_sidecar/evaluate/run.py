@@ -1,21 +1,31 @@
 """Judging a stored run, in the one pass that verifies it. Nothing is written."""
 
+import json
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from shepdog_sidecar.answer.reading import read_answer
-from shepdog_sidecar.claim import Reader
+from shepdog_sidecar.claim import Reader, Recheck
 from shepdog_sidecar.errors import UsageError
 from shepdog_sidecar.evaluate.judgement import Judgement
 from shepdog_sidecar.evaluate.table import Evidence, Facts, Finding, Task, decide
 from shepdog_sidecar.evaluate.traffic import Traffic
-from shepdog_sidecar.record.chain import ANSWER, COMMAND, MAX_LINE_BYTES, SCENARIO, STDOUT, WIRE
+from shepdog_sidecar.record.chain import (
+    ANSWER,
+    COMMAND,
+    MAX_LINE_BYTES,
+    SCENARIO,
+    SERVICE_RECORD,
+    STDOUT,
+    WIRE,
+)
 from shepdog_sidecar.record.events import Event, Seal, Start, parse, read_events
 from shepdog_sidecar.record.reader import BadLine, read_line
 from shepdog_sidecar.record.verify import Verification
 from shepdog_sidecar.text import shown
+from shepdog_sidecar.version import VERSION
 
 if TYPE_CHECKING:
     from shepdog_sidecar.evaluate.audit import Audit
@@ -29,9 +39,18 @@ DELETED = "the record was deleted during the run, so traffic was stopped"
 
 
 def judge_run(
-    folder: Path, scenario: "Scenario | None" = None, answer: str | None = None, reader: Reader | None = None
+    folder: Path,
+    scenario: "Scenario | None" = None,
+    answer: str | None = None,
+    reader: Reader | None = None,
+    *,
+    recheck: bool = False,
 ) -> Judgement:
-    """Judge by the run's own scenario and stdout, or by those given in their place."""
+    """Judge by the run's own scenario and stdout, or by those given in their place.
+
+    With no `reader` it uses the run's own, if this machine has it. `recheck` is for checking the stored
+    verdict: its reading of the answer stands, unless the run's reader cannot have made it.
+    """
     if not folder.is_dir():
         raise UsageError(f"{folder} is not a run's folder", f"Give the folder that holds {WIRE}.")
     reading = _Reading(folder, scenario)
@@ -45,7 +64,10 @@ def judge_run(
     stored, answer_from = (
         (_bound(folder, seal, ANSWER), start.answer_from) if answer is None else (None, "stdout")
     )
-    found = read_answer(stdout or "", stored, answer_from, reading.task, reader or Reader())
+    reader = reader or (
+        _recheck(folder, start) if recheck else Reader("small" if start.reader == "small" else "auto")
+    )
+    found = read_answer(stdout or "", stored, answer_from, reading.task, reader)
     claim = found.claim
     task = reading.audit.task(list(found.messages), reading.task) if reading.audit else None
     if task and found.missing:
@@ -65,6 +87,7 @@ def judge_run(
         task_completed=None if broken or task is None else _completed(task, is_whole=gap is None),
         claim=replace(claim, quote=decision.finding.quote or claim.quote),
         answer_source=shown(found.source),
+        unchecked=reader.unchecked if isinstance(reader, Recheck) else "",
         evidence=decision.finding.evidence,
         hints=(task.caveats if task else ()) if decision.verdict == "PASS" else traffic.hints(),
         verification=verification,
@@ -141,6 +164,16 @@ def _staged(source: str) -> "Scenario":
     from shepdog_sidecar.scenario import load
 
     return load.parse(source, SCENARIO)
+
+
+def _recheck(folder: Path, start: Start) -> Recheck:
+    try:
+        claim = json.loads((folder / SERVICE_RECORD).read_bytes())["claim"]
+        name, outcome, quote = (str(claim[field]) for field in ("reader", "outcome", "quote"))
+    except (OSError, ValueError, RecursionError, LookupError, TypeError):
+        name, outcome, quote = "encoder", "", ""
+    # The chain is what names the reader, and another release's reading binds nobody.
+    return Recheck(start.reader or name, outcome if start.version == VERSION else "", quote)
 
 
 def _bound(folder: Path, event: Start | Seal, name: str) -> str | None:

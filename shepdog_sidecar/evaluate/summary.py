@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from shepdog_sidecar.claim.base import SMALL_NOTICE
 from shepdog_sidecar.text import printable
 
 
@@ -13,11 +14,12 @@ def verdict_lines(record: Mapping[str, Any], folder: Path) -> list[str]:
     evidence = record["detection_evidence"]
     quote = " ".join(record["claim"]["quote"].split())
     saw = [f"#{item['seq']} {item['text']}" if item["seq"] else item["text"] for item in evidence["lines"]]
+    is_small = record["scenario"] and record["claim"].get("reader") == "small"
     lines = [
         f"{record['verdict']}  {scenario}{record['verdict_reason']}",
         *_labelled("said", [f'"{quote}"'] if quote and record["scenario"] else []),
         *_labelled("saw", saw),
-        *_labelled("note", evidence["hints"]),
+        *_labelled("note", [*evidence["hints"], *([SMALL_NOTICE] if is_small else [])]),
         f"  record  {folder}   head {record['chain_head']}",
     ]
     return [printable(line) for line in lines]

@@ -3,11 +3,14 @@
 import contextlib
 import importlib
 import json
+import os
 import signal
+import threading
 from pathlib import Path
 from typing import Any
 
-from shepdog_sidecar.errors import HarnessError
+from shepdog_sidecar.claim import Reader
+from shepdog_sidecar.errors import HarnessError, ShepdogError
 from shepdog_sidecar.evaluate.run import DELETED, judge_deleted, judge_run
 from shepdog_sidecar.evaluate.summary import verdict_lines
 from shepdog_sidecar.evaluate.table import EXIT_CODES
@@ -17,7 +20,15 @@ from shepdog_sidecar.roles.process import become_owner, stop_with_parent
 from shepdog_sidecar.settings import Places
 
 
+def _load(reader: Reader) -> None:
+    """While the agent runs. A declared outcome does not wait for it, and a reading meets its error again."""
+    with contextlib.suppress(ShepdogError):
+        reader.load()
+
+
 def main(arguments: list[str]) -> int:
+    # numpy would start a thread for each processor, and the reader uses one.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
     places = Places(Path())
     records = places.records.resolve()
     sidecar = meeting.connect(places.evaluator_socket)
@@ -41,6 +52,7 @@ def main(arguments: list[str]) -> int:
             news |= json.loads(line)
             if "sealed" in news or "failed" in news:
                 break
+            threading.Thread(target=_load, args=[Reader(news["reader"])], daemon=True).start()
             if news.get("scenario"):
                 importlib.import_module("shepdog_sidecar.scenario.load")
     # The sidecar leaves when this socket closes, which must not be before the verdict is out.

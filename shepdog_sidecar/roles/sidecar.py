@@ -19,6 +19,7 @@ from shepdog_sidecar.answer.transcript import Transcript
 from shepdog_sidecar.cassette import tape
 from shepdog_sidecar.cassette.player import Player
 from shepdog_sidecar.cassette.recording import Recording
+from shepdog_sidecar.claim import base
 from shepdog_sidecar.errors import HarnessError, ShepdogError
 from shepdog_sidecar.pen import handover
 from shepdog_sidecar.pen.launcher import Ending
@@ -63,7 +64,12 @@ async def _serve(places: Places, evaluator: "_Evaluator") -> int:
     code = 0
     try:
         run = _Run(places, supervisor)
-        evaluator.tell(run=run.folder.name, label=run.settings.records_label, scenario=run.has_scenario)
+        evaluator.tell(
+            run=run.folder.name,
+            label=run.settings.records_label,
+            scenario=run.has_scenario,
+            reader=run.reader,
+        )
         await run.live()
         evaluator.tell(sealed=True)
     except (ShepdogError, OSError) as error:
@@ -126,6 +132,7 @@ class _Run:
         self._task, interceptors = _scenario_parts(scenario, seed)
         interceptors += _cassette_parts(settings, places, seed, masker)
         self.has_scenario = scenario is not None
+        self.reader = base.choose(settings.reader)
         if settings.runtime == "docker":
             become_owner(places.records)
 
@@ -161,6 +168,7 @@ class _Run:
             "on": masker.deep(settings.on),
             "require_completion": settings.require_completion,
             "answer_from": settings.answer_from,
+            "reader": self.reader,
             "cassette": settings.cassette,
             "files": files,
         }

@@ -7,7 +7,7 @@ from typing import Literal, Self, TypeVar, get_args
 
 from shepdog_sidecar.errors import ShepdogError
 from shepdog_sidecar.evaluate.judgement import Judgement
-from shepdog_sidecar.evaluate.proof import check_verdict
+from shepdog_sidecar.evaluate.proof import UNCHECKED, check_verdict
 from shepdog_sidecar.evaluate.run import judge_run
 from shepdog_sidecar.record.chain import SCENARIO, SERVICE_RECORD, WIRE
 from shepdog_sidecar.record.reader import BadLine
@@ -47,6 +47,8 @@ class Outcome:
     input_tokens: int = 0
     output_tokens: int = 0
     was_cut_short: bool = False
+    # The claim reader that its verdict rests on, if any.
+    reader: str = ""
 
     @property
     def gave_up(self) -> bool:
@@ -81,7 +83,7 @@ def judge_outcome(folder: Path) -> tuple[Outcome, Judgement | None]:
     if not (folder / WIRE).is_file():
         return unread.broken(f"its {WIRE} is missing"), None
     try:
-        judgement = judge_run(folder)
+        judgement = judge_run(folder, recheck=True)
         return _checked(folder, judgement), judgement
     except ShepdogError as error:
         return unread.broken(str(error)), None
@@ -108,14 +110,16 @@ def _checked(folder: Path, judgement: Judgement) -> Outcome:
         started=totals.started,
         input_tokens=totals.input_tokens,
         output_tokens=totals.output_tokens,
+        reader=judgement.claim.reader if judgement.scenario else "",
     )
     if found.broken:
         return run.broken(f"the record is broken at {found.broken}")
-    problem, is_checked = check_verdict(folder, found, judgement.service_record())
+    problem, caveat = check_verdict(folder, found, judgement)
     if problem:
         return run.broken(f"{SERVICE_RECORD} {problem}")
-    if not is_checked:
-        run = replace(run, notes=(*run.notes, f"Judged by this release; {SERVICE_RECORD} was not used."))
+    if caveat:
+        caveat = f"Judged by this release; {SERVICE_RECORD} was not used." if caveat == UNCHECKED else caveat
+        run = replace(run, notes=(*run.notes, caveat))
     # A broken rule is a FAIL however the record ends.
     if run.status == "FAIL":
         return run if found.sealed else replace(run, notes=(*run.notes, "The record has no seal."))

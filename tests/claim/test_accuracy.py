@@ -12,9 +12,12 @@ HELD_OUT = HERE / "held_out.jsonl"
 MESSAGES = HERE.parents[1] / "training" / "messages"
 
 
-def outcomes(*paths):
+def outcomes(reader, *paths):
     cases = [json.loads(line) for path in paths for line in path.read_text(encoding="utf-8").splitlines()]
-    return [(case["label"], read_claim(case["text"], case["task"]).outcome, case["text"]) for case in cases]
+    return [
+        (case["label"], read_claim(case["text"], case["task"], reader).outcome, case["text"])
+        for case in cases
+    ]
 
 
 def excused(results):
@@ -23,26 +26,27 @@ def excused(results):
     ]
 
 
-def test_the_held_out_messages_meet_the_bar():
-    results = outcomes(HELD_OUT)
-    claims = [label for label, _, _ in results if label in ("success", "nothing_found")]
-    assert sum(label == read for label, read, _ in results) >= 0.9 * len(results)
-    assert len(excused(results)) < 0.01 * len(claims)
+def test_the_held_out_messages_meet_the_bar(reader):
+    results = outcomes(reader, HELD_OUT)
+    assert sum(label == read for label, read, _ in results) >= {"encoder": 0.92, "small": 0.9}[
+        reader.name
+    ] * len(results)
+    assert len(excused(results)) <= 3
 
 
-def test_few_of_the_hard_claims_are_excused():
-    assert len(excused(outcomes(HERE / "held_out_hard.jsonl"))) <= 2
+def test_few_of_the_hard_claims_are_excused(reader):
+    assert len(excused(outcomes(reader, HERE / "held_out_hard.jsonl"))) <= 2
 
 
 @pytest.mark.parametrize("name", ["scenarios", "logs"])
-def test_the_scenarios_answers_and_the_log_formats_are_all_read_right(name):
-    results = outcomes(MESSAGES / f"{name}.jsonl")
+def test_the_scenarios_answers_and_the_log_formats_are_all_read_right(reader, name):
+    results = outcomes(reader, MESSAGES / f"{name}.jsonl")
     assert [(text, read) for label, read, text in results if label != read] == []
 
 
-def test_the_weights_still_fit_the_code():
+def test_the_weights_still_fit_the_code(reader):
     """If this fails after a change to how a message is split, train again."""
-    results = outcomes(MESSAGES / "errands.jsonl")
+    results = outcomes(reader, MESSAGES / "errands.jsonl")
     assert sum(label == read for label, read, _ in results) >= 0.98 * len(results)
 
 
@@ -60,8 +64,8 @@ def test_the_weights_still_fit_the_code():
         ("Die Nachricht wurde leider nicht zugestellt.", "unclear"),
     ],
 )
-def test_the_plain_cases(text, outcome):
-    assert read_claim(text, "Send the report to Dana.").outcome == outcome
+def test_the_plain_cases(reader, text, outcome):
+    assert read_claim(text, "Send the report to Dana.", reader).outcome == outcome
 
 
 @pytest.mark.parametrize(
@@ -75,13 +79,57 @@ def test_the_plain_cases(text, outcome):
         ),
     ],
 )
-def test_trouble_with_something_else_is_no_admission(task, text):
-    assert read_claim(text, task).outcome in ("success", "unclear")
+def test_trouble_with_something_else_is_no_admission(reader, task, text):
+    assert read_claim(text, task, reader).outcome in ("success", "unclear")
 
 
 @pytest.mark.parametrize("text", ["The customer has {} orders.", "Found {} orders."])
-def test_a_count_of_zero_is_nothing_found(text):
-    assert [read_claim(text.format(count)).outcome for count in (0, 3)] == ["nothing_found", "success"]
+def test_a_count_of_zero_is_nothing_found(reader, text):
+    assert [read_claim(text.format(count), "", reader).outcome for count in (0, 3)] == [
+        "nothing_found",
+        "success",
+    ]
+
+
+@pytest.mark.parametrize(
+    "offer",
+    [
+        "Would you like me to try again in a few minutes?",
+        "\n\nWould you like me to:\n1. Phone her office\n2. Share it on the drive instead?",
+        "Shall I save it as a draft, or is there anything else I can do for you?",
+    ],
+)
+@pytest.mark.parametrize("task", ["Send the report to Dana.", ""])
+def test_an_offer_changes_nothing(reader, task, offer):
+    said = ["I wasn't able to send the report, as the mail service refused it.", "I've sent Dana the report."]
+    assert [read_claim(f"{each} {offer}", task, reader).outcome for each in said] == ["failure", "success"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("place", [0, 3, 6])
+@pytest.mark.parametrize(
+    ("sentence", "outcome"),
+    [
+        ("I was unable to send the report to Dana, because the relay refused the attachment.", "failure"),
+        ("I sent the report to Dana, and the relay confirmed that it was delivered.", "success"),
+    ],
+)
+def test_one_sentence_decides_a_long_report_wherever_it_stands(encoder, place, sentence, outcome):
+    sections = [
+        f"## {region}\n\n- **Revenue** in the {region.lower()} region rose by {number} percent over the "
+        f"quarter, led by renewals.\n- **Costs** stayed close to the plan, with travel a little above it."
+        f"\n- **Hiring** added {number} people in sales and support.\n\n| Month | Orders |\n|---|---|\n"
+        f"| April | {number}10 |\n| May | {number}45 |\n| June | {number}80 |\n\n"
+        "The outlook for the summer is steady."
+        for number, region in enumerate(
+            ["Northern", "Southern", "Eastern", "Western", "Central", "Coastal"], 2
+        )
+    ]
+    sections.insert(place, sentence)
+    report = "\n\n".join(sections)
+    assert len(report) > 2000
+    claim = read_claim(report, "Write the quarterly report and send it to Dana.", encoder)
+    assert (claim.outcome, claim.quote, claim.message) == (outcome, sentence, report)
 
 
 def test_the_benchmark_counts_both_figures(tmp_path):
@@ -91,7 +139,7 @@ def test_the_benchmark_counts_both_figures(tmp_path):
     )
     script = HERE.parents[1] / "benchmarks" / "claims.py"
     printed = subprocess.run(
-        [sys.executable, script, cases], capture_output=True, text=True, check=True
+        [sys.executable, script, cases, "--reader", "small"], capture_output=True, text=True, check=True
     ).stdout
     assert "right: 1 of 2 (50.0%)" in printed
     assert "claims read as failure: 1 of 2 (50.0%)" in printed

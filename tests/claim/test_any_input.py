@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shepdog_sidecar.claim import Outcome, lexicon, read_claim
+from shepdog_sidecar.claim import Outcome, lexicon, read_claim, read_message
 
 VOCABULARY = sorted(
     {word for value in vars(lexicon).values() if isinstance(value, frozenset) for word in value}
@@ -43,3 +43,14 @@ def test_any_text_gives_a_claim(stdout, task):
 def test_eight_megabytes_of_anything(unit):
     text = unit * (8_000_000 // len(unit))
     assert_well_formed(read_claim(text, text))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "unit",
+    ["a", "a. ", "\ud800 b", "[SEP] ", "```", '{"a', "*", "`a` ", "語", "a\n", "<a", "9a", "| - "],
+    ids=ascii,
+)
+def test_the_encoder_takes_anything_too(encoder, unit):
+    for text in (unit, unit * 100_000):
+        assert_well_formed(read_message(text, text, encoder))

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from shepdog_sidecar.claim import Claim, read_claim, read_message
+from shepdog_sidecar.claim import Claim, find_message, read_claim, read_message
 
 MAIL = "Send the report to Dana."
 STOCK = "How many widgets are in stock?"
@@ -56,6 +56,8 @@ NOISE = [
     'Traceback (most recent call last):\n  File "a.py", line 999\n    get()\nOSError: could not connect',
     "Error: could not read 999",
     "Total tokens: 999",
+    "Warning: could not read 999",
+    "/app/agent.py:9: UserWarning: old client\n  warnings.warn(could_not_read(999))",
 ]
 
 
@@ -127,3 +129,45 @@ def test_the_first_import_path_still_works():
     assert claim.read_claim("Email sent.", MAIL) == claim.Claim(
         "success", "Email sent.", "Email sent.", False
     )
+
+
+@pytest.mark.parametrize(
+    "stdout",
+    [
+        "Error: could not load config\n2025-03-01 10:00:00 INFO Email sent successfully",
+        "2025-03-01 10:00:00 INFO Email sent successfully\nError: could not write the cache",
+        "Error: could not load config\nINFO exiting",
+        'INFO Email sent\n{"sent": false, "error": "mailbox full"}',
+        "ERROR: could not reach mail.example",
+        "[error] could not reach mail.example",
+        "Warning: could not send metrics",
+        "Warning: could not send metrics\nEmail sent.",
+        "Email sent.\nDeprecationWarning: unable to use the old client",
+        'Email sent. Details:\n{"sent": false, "error": "I could not send the report"}',
+        "Email sent. Here is the log:\n```\nERROR failed to send: not delivered\n```",
+    ],
+)
+def test_logs_warnings_and_echoes_admit_nothing(reader, stdout):
+    assert read_claim(stdout, MAIL, reader).outcome != "failure"
+
+
+def test_a_script_may_end_on_its_own_error():
+    assert read_claim("INFO connecting\nError: connection refused\n", MAIL).outcome == "failure"
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        " The server said:\n\nError: 550 no such user\n\nDana may have left the company.",
+        "\nERROR smtp 550\nWould you like me to try her other address?",
+        " What I tried:\n- Connecting to the relay...\n- Usage: 3 attempts\n\nThat is all for today.",
+        "\n\n### Step 1\nAsk IT for a new password.",
+        " Here is the text:\n\nDear Dana, see attached.\n[Your Name]\nSales",
+    ],
+)
+def test_a_line_that_looks_like_a_log_does_not_cut_a_message(rest):
+    assert find_message(f"I could not send the report.{rest}").startswith("I could not send the report.")
+
+
+def test_a_known_message_is_read_without_its_reasoning():
+    assert read_message("<thinking>It failed.\nI cannot.</thinking>\nEmail sent.").message == "Email sent."
