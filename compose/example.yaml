@@ -1,4 +1,4 @@
-# Made by shepdog-sidecar 0.1.0. Start it with:
+# Made by shepdog-sidecar 0.2.0. Start it with:
 #
 #   docker compose up --exit-code-from evaluator
 #
@@ -10,7 +10,8 @@ x-every-service: &every-service
   security_opt: ["no-new-privileges:true", "label=level:s0:c449,c659"]
   # When Compose stops the project, the record is still sealed and the verdict still given.
   stop_grace_period: 60s
-  logging: {driver: local}
+  # Docker and Podman both have this driver, and an engine's default may be one that cannot be read.
+  logging: {driver: json-file, options: {max-size: 100m}}
 
 x-ours: &ours
   <<: *every-service
@@ -27,7 +28,8 @@ services:
     <<: *ours
     build:
       context: ./sidecar
-      args: {BASE: "${SHEPDOG_BASE_IMAGE:-debian:trixie-slim}"}
+      args:
+        BASE: "${SHEPDOG_BASE_IMAGE:-debian:trixie-slim}"
     command: ["pen", "9002"]
     network_mode: none
     hostname: shepdog-pen
@@ -57,8 +59,8 @@ services:
       SHEPDOG_SECRET_OPENAI_API_KEY: "${OPENAI_API_KEY?set it before starting}"
     volumes:
       - control:/shepdog/control
-      - ./config:/shepdog/config:ro,z
-      - ./trust:/shepdog/trust:z
+      - "./config:/shepdog/config:ro,z"
+      - "./trust:/shepdog/trust:z"
       - "../shepdog-records:/shepdog/records:z"
 
   # Waits for the seal, verifies the chain and gives the verdict.

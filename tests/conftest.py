@@ -11,6 +11,8 @@ from tests.support import world as worlds
 from tests.support.pen import Pen
 
 RUNTIMES = [pytest.param(name, marks=getattr(pytest.mark, name)) for name in ("docker", "local")]
+# No test downloads the claim reader's encoder, or waits for it to load, unless it asks to.
+os.environ["SHEPDOG_ENCODER"] = "none"
 # Each of these has a make target of its own, and runs only when it is named.
 collect_ignore = ["agents", "engines"]
 _MARKED_BY_FIXTURE = {"client": "docker", "local_pen": "local"}

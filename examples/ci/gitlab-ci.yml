@@ -8,7 +8,6 @@ variables:
 
 stages: [test, gate]
 
-# The engine must see the records at the job's own path. It does under the project's folder.
 .docker:
   stage: test
   image: docker:27
@@ -65,7 +64,8 @@ gate:
     paths: [report.html]
     reports: {junit: junit.xml}
 
-# On a project committed from `shepdog-sidecar generate --out shepdog`.
+# On a project committed from `shepdog-sidecar generate --out shepdog`. The engine must see the project's
+# folder at the job's own path.
 compose:
   extends: .docker
   script:

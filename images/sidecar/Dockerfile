@@ -17,6 +17,13 @@ RUN . /host/settings.sh && python3 -m venv /opt/shepdog \
 COPY shepdog_sidecar/pen/launcher.c /tmp/
 RUN mkdir -p /.shepdog/bin && gcc -Os -static -s -o /.shepdog/bin/launcher /tmp/launcher.c
 
+FROM system AS encoder
+ARG ENCODER_URL=
+COPY fetch_encoder.py /tmp/
+COPY encoder/ /opt/encoder/
+RUN if [ -f /host/ca-bundle.pem ]; then export SSL_CERT_FILE=/host/ca-bundle.pem; fi \
+ && python3 /tmp/fetch_encoder.py /opt/encoder $ENCODER_URL && chmod -R a+rX /opt/encoder
+
 FROM system AS trimmed
 RUN rm -rf /host /var/lib/apt/lists/* /var/cache/apt/* /var/log/* /usr/share/doc /usr/share/locale \
       /etc/apt/sources.list /etc/apt/apt.conf.d/99mmdebstrap
@@ -29,6 +36,8 @@ COPY --from=tools /.shepdog /.shepdog
 ENV PATH=/opt/shepdog/bin:/usr/sbin:/usr/bin PYTHONPATH=/opt/app PYTHONUNBUFFERED=1 LANG=C.UTF-8
 
 FROM runtime
+COPY --from=encoder /opt/encoder /opt/encoder
+ENV SHEPDOG_ENCODER=/opt/encoder OPENBLAS_NUM_THREADS=1
 COPY iptables/ /opt/app/iptables/
 COPY shepdog_sidecar/ /opt/app/shepdog_sidecar/
 # The containers' roots are read-only, so bytecode that is not made here is made at every start.

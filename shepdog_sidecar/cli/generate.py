@@ -10,9 +10,10 @@ from shepdog_sidecar.cli.options import run_spec, with_run_options
 from shepdog_sidecar.errors import HarnessError
 
 
-@with_run_options()
+@with_run_options("local")
 def command(out: Annotated[Path, Option(metavar="DIR", help="Where to write it.")], **options: Any) -> None:
     """Write the run as a Compose project to commit."""
+    from shepdog_sidecar.runtime.docker.address import podman_variables
     from shepdog_sidecar.runtime.docker.compose import compose_command
     from shepdog_sidecar.runtime.docker.generate import generate
 
@@ -23,4 +24,5 @@ def command(out: Annotated[Path, Option(metavar="DIR", help="Where to write it."
     # The project may be meant for another machine.
     with suppress(HarnessError):
         compose = shlex.join(compose_command())
-    say(f"Start it with: cd {shlex.quote(str(out))} && {compose} up --exit-code-from evaluator")
+    engine = "".join(f"{name}={shlex.quote(value)} " for name, value in podman_variables().items())
+    say(f"Start it with: cd {shlex.quote(str(out))} && {engine}{compose} up --exit-code-from evaluator")

@@ -1,19 +1,26 @@
 """The checks, in order. The first one that the rest depend on and that fails is the last."""
 
+import os
 import re
-from collections.abc import Callable, Iterator
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
+from shepdog_sidecar.claim import base as encoder
 from shepdog_sidecar.doctor.in_docker import docker_trial
 from shepdog_sidecar.doctor.in_namespace import local_trial
 from shepdog_sidecar.doctor.trial import Trial
-from shepdog_sidecar.errors import HarnessError
+from shepdog_sidecar.errors import HarnessError, UsageError
 from shepdog_sidecar.pen.trust import HASHED_NAME
 from shepdog_sidecar.runtime import local
-from shepdog_sidecar.runtime.docker import compose, engine, images
-from shepdog_sidecar.runtime.docker.containers import prepare_images
+from shepdog_sidecar.runtime.docker import compose, engine, images, sharing
+from shepdog_sidecar.runtime.docker.launch import prepare_images
+from shepdog_sidecar.runtime.interface import Say
 from shepdog_sidecar.runtime.life import Stop
+from shepdog_sidecar.runtime.workspace import prepare_records
 
 _OLDEST_COMPOSE = (1, 29)
 _REPORT = "Do not rely on the pen on this machine, and please report it."
@@ -27,29 +34,54 @@ class Check:
     remedy: str = ""
 
 
-def examine(image: str | None, is_local: bool, say: Callable[[str], None], stop: Stop) -> Iterator[Check]:
+def examine(image: str | None, is_local: bool, records: Path, say: Say, stop: Stop) -> Iterator[Check]:
     try:
-        yield from _local() if is_local else _docker(image, say, stop)
-    except HarnessError as error:
+        with _scratch_in(records) as scratch:
+            yield from _local(scratch, say) if is_local else _docker(image, scratch, say, stop)
+    except (HarnessError, UsageError) as error:
         yield Check("FAIL", "set-up", error.problem, error.remedy)
 
 
-def _local() -> Iterator[Check]:
+@contextmanager
+def _scratch_in(records: Path) -> Iterator[Path]:
+    """The trial's record is written where a run's would be. Nothing stays, not even a folder made for it."""
+    absent = [each for each in (records.absolute(), *records.absolute().parents) if not os.path.exists(each)]
+    try:
+        with tempfile.TemporaryDirectory(prefix=".doctor-", dir=prepare_records(records)) as scratch:
+            yield Path(scratch)
+    finally:
+        with suppress(OSError):
+            if absent:
+                (records / ".gitignore").unlink()
+            for folder in absent:
+                folder.rmdir()
+
+
+def _reader(say: Say) -> Check:
+    if folder := encoder.obtain("auto", say):
+        return Check("ok", "claim reader", f"the encoder, in {folder}")
+    return Check("warn", "claim reader", "the small one, since the encoder is not here", encoder.REMEDY)
+
+
+def _local(scratch: Path, say: Say) -> Iterator[Check]:
     yield Check("ok", "tools", ", ".join(local.check_host()))
     local.launcher()
     yield Check("ok", "launcher", "compiled")
-    yield from _findings(local_trial())
+    yield _reader(say)
+    trial = local_trial(scratch)
+    yield Check("ok", "records", str(scratch.parent))
+    yield from _findings(trial)
 
 
-def _docker(image: str | None, say: Callable[[str], None], stop: Stop) -> Iterator[Check]:
+def _docker(image: str | None, scratch: Path, say: Say, stop: Stop) -> Iterator[Check]:
     with engine.engine() as client:
-        # The engine's own version: the client's may be years newer.
-        yield Check("ok", "Docker engine", client.version()["Version"])
+        yield Check("ok", "engine", engine.name_and_version(client))
         version = compose.version()
         # A build from source calls itself "dev", and the trial below is the real test.
         if () < tuple(map(int, re.findall(r"[0-9]+", version)[:2])) < _OLDEST_COMPOSE:
             raise HarnessError(f"Compose {version} is too old", "Install 1.29 or later.")
         yield Check("ok", "Compose", version)
+        yield _reader(say)
         sidecar = images.sidecar_image(client, say)
         yield Check("ok", "sidecar image", sidecar)
         if image:
@@ -60,7 +92,11 @@ def _docker(image: str | None, say: Callable[[str], None], stop: Stop) -> Iterat
             if not stores:
                 remedy = "Its clients must heed SSL_CERT_FILE or NODE_EXTRA_CA_CERTS; see docs/trust.md."
                 yield Check("warn", "trust store", f"none found in {image}", remedy)
-        yield from _findings(docker_trial(client, sidecar, stop))
+        trial = docker_trial(client, sidecar, scratch, stop)
+        is_shared = sharing.shares(client, sidecar, scratch)
+        way = "mounted" if is_shared else "the engine cannot mount it, so records are copied back"
+        yield Check("ok", "records", f"{scratch.parent}: {way}")
+        yield from _findings(trial)
 
 
 def _findings(trial: Trial) -> Iterator[Check]:

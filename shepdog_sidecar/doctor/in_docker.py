@@ -1,6 +1,7 @@
 """The trial on Docker. The canary is a container on an internal network that is made for it."""
 
 import secrets
+from pathlib import Path
 
 import docker
 from docker.errors import APIError
@@ -9,16 +10,16 @@ from docker.models.networks import Network
 from shepdog_sidecar.doctor import probes
 from shepdog_sidecar.doctor.trial import CANARY, PROBES, Trial, hold_trial
 from shepdog_sidecar.errors import HarnessError
-from shepdog_sidecar.runtime.docker.containers import remove_labelled
 from shepdog_sidecar.runtime.docker.engine import LABEL
+from shepdog_sidecar.runtime.docker.removal import remove_labelled
 from shepdog_sidecar.runtime.life import Stop
-from shepdog_sidecar.runtime.spec import RunSpec
 from shepdog_sidecar.runtime.workspace import owner_label
+from shepdog_sidecar.spec import RunSpec
 
 
-def docker_trial(client: docker.DockerClient, image: str, stop: Stop) -> Trial:
+def docker_trial(client: docker.DockerClient, image: str, scratch: Path, stop: Stop) -> Trial:
     labels = {LABEL: owner_label(None)}
-    logs = docker.types.LogConfig(type="local")
+    logs = docker.types.LogConfig(type="json-file")
     network = _network(client, labels)
     name = str(network.name)
     try:
@@ -42,7 +43,7 @@ def docker_trial(client: docker.DockerClient, image: str, stop: Stop) -> Trial:
             entrypoint = ["python", "-c", PROBES, *addresses]
             client.containers.run(image, entrypoint=entrypoint, network=name, log_config=logs, labels=labels)
 
-        spec = RunSpec(image=image, entrypoint="python", network=name)
+        spec = RunSpec(image=image, entrypoint="python", network=name, records=scratch)
         return hold_trial(spec, addresses, control, lambda: canary.logs(stderr=False).decode().split(), stop)
     finally:
         remove_labelled(client, f"{LABEL}={labels[LABEL]}")

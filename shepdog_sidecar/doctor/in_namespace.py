@@ -12,13 +12,13 @@ from shepdog_sidecar.doctor.trial import CANARY, PROBES, Trial, hold_trial
 from shepdog_sidecar.errors import HarnessError, ShepdogError
 from shepdog_sidecar.runtime.life import Stop
 from shepdog_sidecar.runtime.local import check_host
-from shepdog_sidecar.runtime.spec import RunSpec
+from shepdog_sidecar.spec import RunSpec
 
 _V4, _V6 = "10.99.0.2", "fd5e:99::2"
 
 
-def local_trial() -> Trial:
-    command = [check_host()["unshare"], "-rnm", sys.executable, "-P", "-m", __name__]
+def local_trial(records: Path) -> Trial:
+    command = [check_host()["unshare"], "-rnm", sys.executable, "-P", "-m", __name__, str(records)]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode:
         said = done.stderr.strip().rpartition("\n")[2]
@@ -26,7 +26,7 @@ def local_trial() -> Trial:
     return Trial(**json.loads(done.stdout))
 
 
-def _inside(scratch: Path) -> Trial:
+def _inside(scratch: Path, records: Path) -> Trial:
     def ip(words: str) -> bool:
         return subprocess.run([check_host()["ip"], *words.split()], capture_output=True).returncode == 0
 
@@ -48,7 +48,8 @@ def _inside(scratch: Path) -> Trial:
     try:
         if not (canary.stderr and canary.stderr.readline().startswith(b"ready")):
             raise HarnessError("The canary did not start", "Try again.")
-        spec = RunSpec(local=True, command=[sys.executable])
+        (work := scratch / "work").mkdir()
+        spec = RunSpec(local=True, command=[sys.executable], workdir=str(work), records=records)
         return hold_trial(spec, addresses, control, lambda: log.read_text().split(), Stop())
     finally:
         canary.kill()
@@ -57,6 +58,6 @@ def _inside(scratch: Path) -> Trial:
 if __name__ == "__main__":
     try:
         with tempfile.TemporaryDirectory() as folder:
-            print(json.dumps(asdict(_inside(Path(folder)))))
+            print(json.dumps(asdict(_inside(Path(folder), Path(sys.argv[1])))))
     except ShepdogError as error:
         sys.exit(str(error))

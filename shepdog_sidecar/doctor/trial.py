@@ -1,16 +1,14 @@
 """The trial: the probes run once with no pen, as a control, and once in a real one."""
 
-import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from shepdog_sidecar.doctor import canary, probes
 from shepdog_sidecar.errors import HarnessError
-from shepdog_sidecar.runtime.cache import cache_folder
 from shepdog_sidecar.runtime.interface import Output
 from shepdog_sidecar.runtime.life import Stop, execute
-from shepdog_sidecar.runtime.spec import RunSpec
+from shepdog_sidecar.spec import RunSpec
 
 PROBES = Path(probes.__file__).read_text()
 CANARY = Path(canary.__file__).read_text()
@@ -36,20 +34,9 @@ def hold_trial(
 ) -> Trial:
     """`heard` gives every line that the canary has printed so far."""
     printed = bytearray()
-    # Docker Desktop and the snap share the home folder with the engine, and not always /tmp.
-    with tempfile.TemporaryDirectory(dir=cache_folder()) as scratch:
-        work = Path(scratch, "work")
-        work.mkdir()
-        spec = replace(
-            spec,
-            command=[*spec.command, "-c", PROBES, *addresses],
-            workdir=str(work) if spec.local else None,
-            records=Path(scratch, "records"),
-            egress="listed",
-            allow=[probes.ALLOWED],
-            timeout=120,
-        )
-        result = execute(spec, Output(stdout=printed.extend), stop)
+    command = [*spec.command, "-c", PROBES, *addresses]
+    spec = replace(spec, command=command, egress="listed", allow=[probes.ALLOWED], timeout=120)
+    result = execute(spec, Output(stdout=printed.extend), stop)
     if not result.passed or b"finished" not in printed:
         raise HarnessError(f"The probes did not run to their end: {result.reason}", "Try again.")
     from_pen = heard()

@@ -10,6 +10,11 @@ from shepdog_sidecar.errors import HarnessError, ShepdogError
 # Until a role has its handlers, a stop signal must wait: process 1 of a container would never see it.
 signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM, signal.SIGINT})
 try:
+    if sys.argv[1] == "evaluator":
+        from shepdog_sidecar.claim import base as encoder
+
+        # The host or the image's build has fetched it if it can be had. A role downloads nothing.
+        os.environ[encoder.VARIABLE] = str(encoder.find() or "none")
     code = importlib.import_module(f"shepdog_sidecar.roles.{sys.argv[1]}").main(sys.argv[2:])
 except ShepdogError as error:
     print(error, file=sys.stderr)

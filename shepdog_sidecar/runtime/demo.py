@@ -5,11 +5,12 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from shepdog_sidecar.claim import base as encoder
 from shepdog_sidecar.errors import HarnessError
 from shepdog_sidecar.runtime.docker.engine import engine
 from shepdog_sidecar.runtime.docker.images import demo_image
-from shepdog_sidecar.runtime.spec import RunSpec
 from shepdog_sidecar.shipped import SHIPPED
+from shepdog_sidecar.spec import RunSpec
 
 _FOLDER = SHIPPED / "images/demo"
 
@@ -18,6 +19,7 @@ def demo_spec(manner: str, local: bool, records: Path, say: Callable[[str], None
     """The scenario plays both the model and the API, so the sidecar is given no way out at all."""
     image = None
     if not local:
+        encoder.obtain("auto", say)
         with engine() as client:
             image = demo_image(client, say)
     elif not importlib.util.find_spec("openai"):

@@ -1,22 +1,21 @@
 """A run's life on the host: start the roles, wait for the evaluator, and leave nothing behind."""
 
 import json
-import queue
 import shutil
-import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from shepdog_sidecar.claim import base as encoder
 from shepdog_sidecar.errors import HarnessError
 from shepdog_sidecar.record.chain import SERVICE_RECORD
-from shepdog_sidecar.runtime.interface import Output, Process, Runtime
+from shepdog_sidecar.runtime.interface import Bundle, Output, Running, Runtime, Say
 from shepdog_sidecar.runtime.plan import Plan, make_plan
 from shepdog_sidecar.runtime.result import Result
-from shepdog_sidecar.runtime.spec import RunSpec
 from shepdog_sidecar.runtime.workspace import prepare_records, workspace
 from shepdog_sidecar.settings import Places
+from shepdog_sidecar.spec import RunSpec
 
 # From a stop, or the deadline, to the verdict. Past it the roles are taken to be stuck.
 _WIND_DOWN_SECONDS = 180.0
@@ -40,22 +39,25 @@ def execute(spec: RunSpec, output: Output, stop: Stop) -> Result:
         stop.runs.add(run)
         try:
             output.began(run)
-            with runtime.start(run, project, output) as roles:
+            plan.write(Places(project))
+            with runtime.launch(Bundle(run, project, output)) as running:
                 try:
-                    code, died = _await_evaluator(roles, spec.timeout, stop)
+                    code, died = _await_evaluator(running, spec.timeout, stop)
                 except KeyboardInterrupt:
                     # A caller with no signal handler of ours still gets a sealed record.
                     stop.asked = True
-                    _await_evaluator(roles, spec.timeout, stop)
+                    _await_evaluator(running, spec.timeout, stop)
                     raise
-                result = _read_result(roles, code, died, spec.records / run.name, output)
+                finally:
+                    running.collect(run)
+                result = _read_result(running, code, died, spec.records / run.name, output)
             _keep_cassette(plan, Places(project), result, output)
         finally:
             stop.runs.discard(run)
     return result
 
 
-def prepare(plan: Plan, say: Callable[[str], None]) -> str | None:
+def prepare(plan: Plan, say: Say) -> str | None:
     """Do now what the first run would wait for, such as a build. Returns the id of the agent's image."""
     with _runtime(plan, Output(say=say)) as runtime:
         return runtime.image_id
@@ -73,39 +75,34 @@ def clear_up(records: Path, *, on_engine: bool) -> None:
 
 @contextmanager
 def _runtime(plan: Plan, output: Output) -> Iterator[Runtime]:
+    encoder.obtain(plan.settings.reader, output.say)
     # Each runtime is spared the other's imports.
     if plan.spec.local:
         from shepdog_sidecar.runtime.local import LocalRuntime
 
         yield LocalRuntime(plan)
     else:
-        from shepdog_sidecar.runtime.docker.containers import DockerRuntime
         from shepdog_sidecar.runtime.docker.engine import engine
+        from shepdog_sidecar.runtime.docker.launch import DockerRuntime
 
         with engine() as client:
             yield DockerRuntime(client, plan, output.say)
 
 
-def _await_evaluator(roles: dict[str, Process], timeout: float, stop: Stop) -> tuple[int, str | None]:
+def _await_evaluator(running: Running, timeout: float, stop: Stop) -> tuple[int, str | None]:
     """The evaluator's exit code, and the role that ended ahead of it, if one did."""
-    ended: queue.SimpleQueue[tuple[str, int]] = queue.SimpleQueue()
-    for name in roles:
-        threading.Thread(target=lambda name=name: ended.put((name, roles[name].wait())), daemon=True).start()
     deadline = time.monotonic() + timeout + _WIND_DOWN_SECONDS
     codes: dict[str, int] = {}
     stopping = False
     while time.monotonic() < deadline:
-        try:
-            name, code = ended.get(timeout=_TICK_SECONDS)
-        except queue.Empty:
+        if not (ended := running.wait(_TICK_SECONDS)):
             # As Compose does under --exit-code-from, when any role ends the rest are told to finish.
             if (stop.asked or codes) and not stopping:
                 stopping = True
                 deadline = min(deadline, time.monotonic() + _WIND_DOWN_SECONDS)
-                roles["sidecar"].terminate()
-                roles["evaluator"].terminate()
+                running.stop()
             continue
-        codes[name] = code
+        codes[ended.role] = ended.code
         # Short of PASS or FAIL, the sidecar may still have a record to seal, or a death to report.
         if "evaluator" in codes and (codes["evaluator"] in (0, 1) or "sidecar" in codes):
             # The others follow a dead sidecar so closely that their ends may be heard of first.
@@ -116,32 +113,34 @@ def _await_evaluator(roles: dict[str, Process], timeout: float, stop: Stop) -> t
     )
 
 
-def _read_result(roles: dict[str, Process], code: int, died: str | None, run: Path, output: Output) -> Result:
+def _read_result(running: Running, code: int, died: str | None, run: Path, output: Output) -> Result:
     if code not in _VERDICT_CODES or not (run / SERVICE_RECORD).exists():
-        raise _failure(roles, code, died, run)
+        raise _failure(running, code, died, run)
     result = Result(run, code, json.loads((run / SERVICE_RECORD).read_bytes()))
     if result.verdict == "ANOMALY":
-        for line in roles["sidecar"].log().splitlines():
+        for line in running.log("sidecar").splitlines():
             output.say(line)
-        if died and died != "agent" and (ending := roles[died].obituary()) != "exit 0":
+        if died and died != "agent" and (ending := running.cause_of_end(died)) != "exit 0":
             output.say(f"The {died} died: {ending}.")
-        elif "memory" in (ending := roles["agent"].obituary()):
+        elif "memory" in (ending := running.cause_of_end("agent")):
             output.say(f"The agent died: {ending}.")
     return result
 
 
-def _failure(roles: dict[str, Process], code: int, died: str | None, run: Path) -> HarnessError:
+def _failure(running: Running, code: int, died: str | None, run: Path) -> HarnessError:
     def last_line(role: str) -> str:
-        return roles[role].log().strip().rpartition("\n")[2]
+        return running.log(role).strip().rpartition("\n")[2]
 
     if code == HarnessError.exit_code and (said := last_line("evaluator")):
         if died not in (None, "agent") and said.endswith("Read its log."):
-            problem = f"The {died} died ({roles[died].obituary()}): {last_line(died) or 'it said nothing'}"
+            problem = (
+                f"The {died} died ({running.cause_of_end(died)}): {last_line(died) or 'it said nothing'}"
+            )
             return HarnessError(problem, "Run `shepdog-sidecar doctor`.")
         problem, _, remedy = said.rpartition(". ")
         return HarnessError(problem or said, remedy if problem else "Please report it.")
     return HarnessError(
-        f"The evaluator died ({roles['evaluator'].obituary()})",
+        f"The evaluator died ({running.cause_of_end('evaluator')})",
         f"Judge what was recorded with: shepdog-sidecar evaluate {run}",
     )
 

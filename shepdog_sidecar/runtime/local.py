@@ -18,7 +18,7 @@ from shepdog_sidecar.pen import trust
 from shepdog_sidecar.pen.namespace import find_tool
 from shepdog_sidecar.policy.masking import looks_secret
 from shepdog_sidecar.runtime.cache import cached
-from shepdog_sidecar.runtime.interface import Output, Process, Write
+from shepdog_sidecar.runtime.interface import Bundle, Exit, Exits, Output, Running, Write
 from shepdog_sidecar.runtime.plan import Plan
 from shepdog_sidecar.runtime.sandbox import host_view, sandbox_arguments
 from shepdog_sidecar.settings import Places
@@ -93,17 +93,16 @@ class LocalRuntime:
         self._inherited = {**os.environ, "PYTHONPATH": _trusted_imports(plan)}
 
     @contextlib.contextmanager
-    def start(self, run: Path, project: Path, output: Output) -> Iterator[dict[str, Process]]:
-        plan, places = self._plan, Places(project)
-        plan.write(places)
+    def launch(self, bundle: Bundle) -> Iterator[Running]:
+        run, project, places = bundle.run, bundle.project, Places(bundle.project)
         places.control.mkdir()
         places.records.symlink_to(run.parent)
         started: dict[str, _Child] = {}
         try:
             started["sidecar"] = _Child([*_ROLES, "sidecar"], project, self._sidecar_environment(run))
             started["evaluator"] = _Child([*_ROLES, "evaluator", "--local"], project, self._inherited)
-            started["agent"] = self._start_agent(run, places, output)
-            yield dict(started)
+            started["agent"] = self._start_agent(run, places, bundle.output)
+            yield _Processes(started)
             started["agent"].finish()
         finally:
             for child in started.values():
@@ -143,6 +142,7 @@ class LocalRuntime:
         masked = {
             name: value for name, value in self._agent_environment().items() if looks_secret(name, value)
         }
+        masked |= {f"ARGUMENT_{number}": key for number, key in enumerate(plan.argument_keys)}
         return {
             **self._inherited,
             **{
@@ -155,6 +155,28 @@ class LocalRuntime:
             settings.RUN_ID: run.name,
             settings.IMAGE_ID: "",
         }
+
+
+class _Processes:
+    def __init__(self, roles: dict[str, "_Child"]) -> None:
+        self._roles = roles
+        self._exits = Exits({role: child.wait for role, child in roles.items()})
+
+    def wait(self, seconds: float) -> Exit | None:
+        return self._exits.next(seconds)
+
+    def stop(self) -> None:
+        for role in ("sidecar", "evaluator"):
+            self._roles[role].terminate()
+
+    def collect(self, into: Path) -> None:
+        """The sidecar has written it there."""
+
+    def log(self, role: str) -> str:
+        return self._roles[role].log()
+
+    def cause_of_end(self, role: str) -> str:
+        return self._roles[role].cause_of_end()
 
 
 class _Child:
@@ -206,7 +228,7 @@ class _Child:
     def log(self) -> str:
         return self._log.decode(errors="replace")
 
-    def obituary(self) -> str:
+    def cause_of_end(self) -> str:
         code = self._process.poll() or 0
         return f"signal {-code}" if code < 0 else f"exit {code}"
 

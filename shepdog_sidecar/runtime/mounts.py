@@ -12,7 +12,16 @@ from shepdog_sidecar.errors import UsageError
 
 _OPTIONS = {"ro", "rw", "z", "Z", "cached", "delegated", "consistent", "nocopy"}
 # Each of these reaches other processes, the disks, or every container's files.
-_SYSTEM_FOLDERS = ("/proc", "/sys", "/dev", "/var/lib/docker", "/run/docker", "/run/containerd")
+_SYSTEM_FOLDERS = (
+    "/proc",
+    "/sys",
+    "/dev",
+    "/var/lib/docker",
+    "/run/docker",
+    "/run/containerd",
+    "/var/lib/containers",
+    "/run/containers",
+)
 
 
 @dataclass(frozen=True)
@@ -104,13 +113,13 @@ def live_sockets() -> set[Path]:
 
 
 def _engine_sockets() -> list[Path]:
-    runtime = os.environ.get("XDG_RUNTIME_DIR", "/run")
+    runtime = os.environ.get("XDG_RUNTIME_DIR") or f"/run/user/{os.getuid()}"
     paths = [
         "/var/run/docker.sock",
         "/run/podman/podman.sock",
         f"{runtime}/docker.sock",
         f"{runtime}/podman/podman.sock",
-        os.environ.get("DOCKER_HOST", "").partition("unix://")[2],
+        *(os.environ.get(name, "").partition("unix://")[2] for name in ("DOCKER_HOST", "CONTAINER_HOST")),
         *(f"~/{each}/docker.sock" for each in (".docker/run", ".docker/desktop", ".colima/default", ".rd")),
     ]
     return [Path(path).resolve() for path in map(os.path.expanduser, paths) if os.path.exists(path)]

@@ -5,7 +5,7 @@ from dataclasses import fields
 import pytest
 
 import shepdog_sidecar
-from shepdog_sidecar.runtime.spec import RunSpec
+from shepdog_sidecar.spec import RunSpec
 
 
 def test_a_test_can_run_an_agent_and_assert_on_the_verdict(pen, capsys):

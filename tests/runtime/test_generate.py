@@ -2,18 +2,21 @@
 
 import json
 import os
+import re
 import secrets
 import shutil
 import subprocess
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
 from shepdog_sidecar.runtime.docker.compose import compose_command
 from shepdog_sidecar.runtime.docker.host_settings import host_files
-from shepdog_sidecar.runtime.docker.images import base_image
+from shepdog_sidecar.runtime.docker.images import base_image, sidecar_image
 from tests.support import cli, eventually
+from tests.support.certificates import make_certificates
 
 AGENT = """
 import json, os, sys, urllib.request as web
@@ -85,9 +88,19 @@ def test_the_evaluator_gives_the_exit_code_twice_running(docker_pen, manner, ver
     assert contents(project) == as_generated
 
 
-def test_plain_up_ends_by_itself_in_a_copy_elsewhere(docker_pen, tmp_path_factory):
-    generate(docker_pen)
-    clone = shutil.copytree(docker_pen.folder, tmp_path_factory.mktemp("clone") / "repository")
+def test_plain_up_ends_by_itself_in_a_clone_of_a_repository_that_ignores_much(docker_pen, tmp_path_factory):
+    folder, clone = docker_pen.folder, tmp_path_factory.mktemp("clone")
+    make_certificates(clone, [])
+    project = generate(docker_pen, "--upstream-ca", clone / "ca.pem")
+    (folder / ".gitignore").write_text("*.pem\n*.txt\n*.json\n*.c\n*.npz\ncacerts\n")
+    (project / "sidecar/host/ca-bundle.pem").write_text("the user's own")
+    clone /= "repository"
+    git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
+    for words in (["init"], ["add", "."], ["commit", "-m", "test"], ["clone", ".", clone]):
+        subprocess.run([*git, *words], cwd=folder, check=True, capture_output=True)
+    cloned = {path.relative_to(clone) for path in contents(clone / "project")}
+    lost = {path.relative_to(folder) for path in contents(project)} - cloned
+    assert [path.name for path in lost] == ["ca-bundle.pem"]
     with started_by_compose(clone / "project") as compose:
         assert compose("up", MANNER="sku").returncode == 0
     (record,) = clone.glob("records/*/record.json")
@@ -137,3 +150,17 @@ def test_someone_elses_compose_file_is_not_written_over(tmp_path):
     (tmp_path / "compose.yaml").write_text("mine")
     done = cli("generate", "--image", "any", "--out", tmp_path)
     assert (done.returncode, (tmp_path / "compose.yaml").read_text()) == (2, "mine")
+
+
+def test_a_project_of_an_earlier_release_starts_and_can_be_generated_again(client, docker_pen):
+    """The sample is kept without its copy of the sidecar's source, so today's image reads its files."""
+    sample = Path(__file__).with_name("samples") / "project-cf4ed49"
+    project = shutil.copytree(sample, docker_pen.folder / "project")
+    text = (project / "compose.yaml").read_text()
+    text = re.sub(r"shepdog-sidecar:\w+", sidecar_image(client, print), text)
+    (project / "compose.yaml").write_text(re.sub(r"shepdog-sidecar-demo:\w+", docker_pen.image, text))
+    (docker_pen.folder / "shepdog-records").mkdir()
+    with started_by_compose(project) as compose:
+        done = compose("up", "--exit-code-from", "evaluator")
+        assert done.returncode == 1, done.stdout + done.stderr
+    assert (generate(docker_pen) / "trust/.gitignore").exists()

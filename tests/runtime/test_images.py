@@ -1,15 +1,20 @@
+import os
 import re
+import subprocess
+import sys
+import sysconfig
 import tarfile
+from hashlib import sha256
 from pathlib import Path
 
 import pytest
 
 from shepdog_sidecar.errors import HarnessError, UsageError
 from shepdog_sidecar.runtime.docker import host_settings, images
-from shepdog_sidecar.runtime.docker.engine import Image, engine
-from shepdog_sidecar.runtime.docker.project import Images, write_project
+from shepdog_sidecar.runtime.docker.engine import Image, Traits, engine
+from shepdog_sidecar.runtime.docker.project import Images, write_compose_file
 from shepdog_sidecar.runtime.plan import make_plan
-from shepdog_sidecar.runtime.spec import RunSpec
+from shepdog_sidecar.spec import RunSpec
 from tests.support import REPOSITORY
 
 
@@ -24,16 +29,17 @@ def test_the_example_project_is_current(tmp_path, monkeypatch):
     )
     stores = {"/etc/ssl/certs/ca-certificates.crt": "bundle.pem"}
     found = Images(Image("", [], ["python", "agent.py"]), stores, "shepdog-sidecar:0123456789ab")
-    write_project(make_plan(spec, starts_now=False), found, tmp_path / "project", lasting=True)
+    (tmp_path / "project").mkdir()
+    write_compose_file(make_plan(spec, starts_now=False), found, tmp_path / "project", lasting=True)
     fresh = tmp_path / "project/compose.yaml"
     assert fresh.read_text() == (REPOSITORY / "compose/example.yaml").read_text(), fresh
 
 
 def test_docker_desktop_is_not_trusted_to_hide_the_records_in_a_mount(tmp_path):
     plan = make_plan(RunSpec(image="my-agent", volume=[f"{tmp_path}:/app"], records=tmp_path / "records"))
-    found = Images(Image("", [], ["true"]), {}, "shepdog-sidecar:0123456789ab", on_desktop=True)
+    found = Images(Image("", [], ["true"]), {}, "shepdog-sidecar:0123456789ab", Traits(is_desktop=True))
     with pytest.raises(UsageError, match="records, and Docker Desktop cannot"):
-        write_project(plan, found, tmp_path / "records/project", lasting=False)
+        write_compose_file(plan, found, tmp_path / "records/project", lasting=False)
 
 
 @pytest.mark.docker
@@ -96,6 +102,71 @@ def test_no_layer_of_an_image_holds_the_hosts_settings(client, agent_image, tmp_
     assert not [
         name for name in names if name.startswith("host/") or name.endswith(("pip.conf", "ca-bundle.pem"))
     ]
+
+
+@pytest.mark.parametrize(
+    ("proxy", "is_passed"),
+    [
+        ("http://127.0.0.1:7890", False),
+        ("socks5h://me:p@ss@LOCALHOST:1080/", False),
+        ("[::1]:3128", False),
+        ("localhost", False),
+        ("http://localhost:pw@proxy.example:3128", True),
+        ("http://127.0.0.1.example", True),
+    ],
+)
+def test_a_proxy_on_loopback_is_kept_out_of_a_build(tmp_path, monkeypatch, proxy, is_passed):
+    (tmp_path / "apt.conf").write_text(f'Acquire::http::Proxy "{proxy}";\n')
+    monkeypatch.setenv("APT_CONFIG", str(tmp_path / "apt.conf"))
+    for name in ("HTTPS_PROXY", "PIP_PROXY", "no_proxy"):
+        monkeypatch.setenv(name, proxy)
+    arguments, files = host_settings.proxy_arguments(), host_settings.host_files()
+    assert ("HTTPS_PROXY" in arguments) == is_passed
+    assert arguments["no_proxy"] == proxy
+    assert (proxy.encode() in files.get("pip.conf", b"")) == is_passed
+    if proxy in host_settings.apt_settings():
+        assert (proxy.encode() in files["apt.conf"]) == is_passed
+
+
+@pytest.mark.slow
+def test_the_image_holds_every_module_that_its_roles_import(tmp_path):
+    for name, content in images.contents(images.sidecar_context()).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(content)
+    # With -S the checkout is not on the path, and only its libraries are put back.
+    script = "; ".join(f"import shepdog_sidecar.roles.{role}" for role in ("pen", "sidecar", "evaluator"))
+    environment = {"PYTHONPATH": sysconfig.get_path("purelib")}
+    subprocess.run([sys.executable, "-S", "-c", script], cwd=tmp_path, env=environment, check=True)
+
+
+@pytest.mark.parametrize(("served", "kept"), [(b"weights", ["SHA256SUMS", "model"]), (b"?", ["SHA256SUMS"])])
+def test_a_build_keeps_a_downloaded_encoder_only_if_it_is_the_pinned_one(tmp_path, served, kept):
+    (tmp_path / "model").write_bytes(served)
+    (folder := tmp_path / "encoder").mkdir()
+    (folder / "SHA256SUMS").write_text(f"{sha256(b'weights').hexdigest()}  model\n")
+    script = REPOSITORY / "images/sidecar/fetch_encoder.py"
+    subprocess.run([sys.executable, script, folder, tmp_path.as_uri()], check=True)
+    assert sorted(path.name for path in folder.iterdir()) == kept
+
+
+@pytest.mark.docker
+def test_a_build_shows_one_moving_line_on_a_terminal_and_none_in_a_log(agent_image):
+    script = f"""if True:
+        import secrets, sys
+        from shepdog_sidecar.runtime.docker import engine, images
+        text = f"FROM {agent_image}\\nLABEL test={{secrets.token_hex()}}\\nRUN sleep 1"
+        with engine.engine() as client:
+            say = lambda line: print(line, file=sys.stderr)
+            name = images.ensure(client, "shepdog-test-shown", {{"Dockerfile": text.encode()}}, str, say)
+            client.images.remove(name)
+    """
+    logged = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert re.fullmatch(r"Building \S+ This happens once.\n(  +\d+%.*\n)?", logged.stderr)
+    on_terminal = [sys.executable, "-c", "import pty, sys; pty.spawn(sys.argv[1:])", sys.executable]
+    environment = {**os.environ, "TERM": "xterm"}
+    shown = subprocess.check_output([*on_terminal, "-c", script], stdin=subprocess.DEVNULL, env=environment)
+    assert b"RUN sleep 1" in shown
+    assert shown.count(b"\n") == 2
 
 
 def test_the_tag_follows_the_content():

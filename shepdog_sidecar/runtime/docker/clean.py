@@ -2,16 +2,20 @@
 
 import contextlib
 import os
+import re
 import shutil
 import socket
 from pathlib import Path
 
 import docker
-from docker.errors import APIError
+from docker.errors import APIError, NotFound
 
+from shepdog_sidecar.errors import HarnessError
 from shepdog_sidecar.runtime.docker import bootstrap, images
-from shepdog_sidecar.runtime.docker.containers import SERVICE_LABEL, remove_labelled
+from shepdog_sidecar.runtime.docker.carrier import CARRIER_LABEL, Carrier
+from shepdog_sidecar.runtime.docker.compose import SERVICE_LABEL
 from shepdog_sidecar.runtime.docker.engine import LABEL
+from shepdog_sidecar.runtime.docker.removal import remove_labelled
 from shepdog_sidecar.runtime.workspace import PROJECT_PREFIX, is_live
 
 _SEAL_SECONDS = 20
@@ -32,11 +36,17 @@ def clean_engine(client: docker.DockerClient, everything: bool, only: Path | Non
             continue
         if only and Path(holder).parent != only.resolve():
             continue
-        for each in containers:
-            if each["Labels"][LABEL] == owner and each["Labels"].get(SERVICE_LABEL) == "evaluator":
+        owned = [each for each in containers if each["Labels"][LABEL] == owner]
+        for each in owned:
+            if each["Labels"].get(SERVICE_LABEL) == "evaluator":
                 # Asked to stop, it has the record sealed and gives its verdict first.
                 with contextlib.suppress(APIError):
                     client.api.stop(each["Id"], _SEAL_SECONDS)
+        records = Path(holder).parent
+        # Another host's record, or one whose records folder is gone, has nowhere to go.
+        for each in owned if host == socket.gethostname() and records.is_dir() else ():
+            if run_id := each["Labels"].get(CARRIER_LABEL):
+                _collect(Carrier(client, each["Id"], run_id), records / Path(run_id).name)
         removed += remove_labelled(client, f"{LABEL}={owner}")
         for network in networks:
             if network["Labels"][LABEL] == owner:
@@ -44,6 +54,15 @@ def clean_engine(client: docker.DockerClient, everything: bool, only: Path | Non
         if Path(holder).name.startswith(PROJECT_PREFIX):
             shutil.rmtree(holder, ignore_errors=True)
     return removed
+
+
+def _collect(carrier: Carrier, run: Path) -> None:
+    try:
+        carrier.collect_record(run)
+    except HarnessError as error:
+        # The command was killed before it had sent the run.
+        if not isinstance(error.__cause__, NotFound):
+            raise
 
 
 def clean_projects(records: Path) -> int:
@@ -56,12 +75,13 @@ def clean_projects(records: Path) -> int:
 def clean_images(client: docker.DockerClient) -> int:
     """Remove our images, but for those that a container still uses."""
     removed = 0
+    names = [name for image in client.api.images() for name in image.get("RepoTags") or ()]
     for repository in (images.DEMO, images.SIDECAR, bootstrap.REPOSITORY):
-        for name in [name for image in client.images.list(repository) for name in image.tags]:
+        # Podman gives a local image's name a registry.
+        for name in filter(re.compile(rf"(localhost/|docker\.io/library/)?{repository}:").match, names):
             with contextlib.suppress(APIError):
-                if name.startswith(f"{repository}:"):
-                    client.api.remove_image(name)
-                    removed += 1
+                client.api.remove_image(name)
+                removed += 1
     return removed
 
 

@@ -9,7 +9,9 @@ from functools import cache
 from pathlib import Path
 
 from shepdog_sidecar.errors import HarnessError
+from shepdog_sidecar.runtime.docker.address import podman_variables
 
+SERVICE_LABEL = "com.docker.compose.service"
 # A command to use in place of the one that is found.
 COMPOSE_VARIABLE = "SHEPDOG_COMPOSE"
 # On a busy host a Compose command now and then hangs.
@@ -28,7 +30,8 @@ def compose_command() -> list[str]:
     elif shutil.which("docker-compose"):
         return ["docker-compose"]
     raise HarnessError(
-        "Docker Compose is not installed", "Install its plugin, or docker-compose 1.29 or later."
+        "Docker Compose is not installed",
+        "Install its plugin, or docker-compose 1.29 or later. Podman needs it too.",
     )
 
 
@@ -36,10 +39,12 @@ def version() -> str:
     return _call([*compose_command(), "version", "--short"]).stdout.strip()
 
 
-def up(project: Path, name: str, values: Mapping[str, str]) -> None:
+def create(project: Path, name: str, values: Mapping[str, str], *only: str) -> None:
+    """Make the containers of every service, or `only` of these, and start none."""
     environment = {key: value for key, value in os.environ.items() if not key.startswith(_NOT_FOR_US)}
-    command = [*compose_command(), "--ansi", "never", "-p", name, "up", "-d", "--no-build"]
-    done = _call(command, project, {**environment, **values})
+    command = [*compose_command(), "--ansi", "never", "-p", name, "up", "--no-start", "--no-build"]
+    command += ["--no-deps", *only] if only else []
+    done = _call(command, project, {**environment, **podman_variables(), **values})
     if done.returncode:
         complaint = [line.strip() for line in done.stderr.splitlines() if line.strip()] or ["no reason given"]
         errors = [line for line in complaint if line.lower().startswith("error")] or complaint

@@ -4,15 +4,28 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
+from shepdog_sidecar.claim import base as encoder
 from shepdog_sidecar.errors import UsageError
-from shepdog_sidecar.runtime.docker.containers import prepare_images
 from shepdog_sidecar.runtime.docker.engine import engine
-from shepdog_sidecar.runtime.docker.images import sidecar_context
-from shepdog_sidecar.runtime.docker.project import COMPOSE_FILE, write_project
+from shepdog_sidecar.runtime.docker.images import contents, sidecar_context
+from shepdog_sidecar.runtime.docker.launch import prepare_images
+from shepdog_sidecar.runtime.docker.project import COMPOSE_FILE, write_compose_file
 from shepdog_sidecar.runtime.plan import make_plan
-from shepdog_sidecar.runtime.spec import RunSpec
 from shepdog_sidecar.runtime.workspace import prepare_records
 from shepdog_sidecar.settings import Places
+from shepdog_sidecar.spec import RunSpec
+
+# A repository's own rules, such as `*.pem`, would drop files that the project cannot start without.
+# Each of these lies in a folder of ours, since `out` itself may have a .gitignore of the user's.
+_WHY_COMMITTED = "# The project needs these files, whatever else the repository ignores. None holds a key.\n"
+_COMMITTED = {
+    "config": "!/settings.json\n!/scenario.yaml\n!/command.txt\n!/upstream-ca.pem\n",
+    "trust": "!/ca.pem\n!/bundle.pem\n!/cacerts\n",
+    "sidecar": (
+        "!/requirements.txt\n!/host/settings.sh\n!/iptables/**\n!/shepdog_sidecar/**\n__pycache__/\n"
+        "# These are large, and a build that lacks them downloads them.\n/encoder/*\n!/encoder/SHA256SUMS\n"
+    ),
+}
 
 
 def generate(spec: RunSpec, out: Path, say: Callable[[str], None]) -> list[str]:
@@ -23,17 +36,21 @@ def generate(spec: RunSpec, out: Path, say: Callable[[str], None]) -> list[str]:
         raise UsageError(f"There is no cassette {spec.cassette}", "Record it first, with `run --cassette`.")
     _check_ours(out)
     plan = make_plan(spec, starts_now=False)
+    encoder.obtain(plan.settings.reader, say)
     with engine() as client:
         images = prepare_images(client, spec.image, say)
     prepare_records(spec.records)
     try:
         out.mkdir(parents=True, exist_ok=True)
-        values = write_project(plan, images, out.resolve(), lasting=True)
+        values = write_compose_file(plan, images, out.resolve(), lasting=True)
+        plan.write(Places(out))
         shutil.rmtree(out / "sidecar/shepdog_sidecar", ignore_errors=True)
-        for name, content in sidecar_context().items():
+        for name, content in contents(sidecar_context()).items():
             path = out / "sidecar" / name
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
+        for name, rules in _COMMITTED.items():
+            (out / name / ".gitignore").write_text(_WHY_COMMITTED + rules)
     except OSError as error:
         raise UsageError(
             f"Cannot write the project in {out}: {error.strerror}", "Give another --out."

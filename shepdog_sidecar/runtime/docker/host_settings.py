@@ -3,11 +3,14 @@
 import configparser
 import io
 import os
+import re
 import shutil
 import ssl
 import subprocess
 import sys
 from pathlib import Path
+
+from shepdog_sidecar.policy.names import is_loopback
 
 _CA_VARIABLES = ("PIP_CERT", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE", "CURL_CA_BUNDLE")
 # The rest of pip's settings name the host's own files or its own Python.
@@ -26,7 +29,10 @@ _PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy")
 def host_files() -> dict[str, bytes]:
     """The files for `host/` in a build's context."""
     pip = _pip_settings()
-    files = {"apt.conf": apt_settings().encode()}
+    if _is_own(pip.get("proxy", "")):
+        del pip["proxy"]
+    apt = [line for line in apt_settings().splitlines(keepends=True) if not _is_own(line.partition('"')[2])]
+    files = {"apt.conf": "".join(apt).encode()}
     if kept := {name: pip[name] for name in _PIP_SETTINGS if name in pip}:
         config, text = configparser.RawConfigParser(), io.StringIO()
         config["global"] = kept
@@ -41,7 +47,18 @@ def host_files() -> dict[str, bytes]:
 def proxy_arguments() -> dict[str, str]:
     """Docker keeps build arguments with these names out of an image's history."""
     names = [*_PROXY_VARIABLES, *map(str.upper, _PROXY_VARIABLES)]
-    return {name: os.environ[name] for name in names if name in os.environ}
+    return {
+        name: os.environ[name]
+        for name in names
+        if name in os.environ and (name.lower() == "no_proxy" or not _is_own(os.environ[name]))
+    }
+
+
+def _is_own(proxy: str) -> bool:
+    """Whether it is on this machine's loopback. In a build, that address would be the container's own."""
+    found = re.match(r"\s*(?:\w+://)?(?:[^/]*@)?(?:\[([^]]*)\]|([\w.-]*))", proxy.lower())
+    host = found and (found[1] or found[2])
+    return bool(host and (host == "0.0.0.0" or is_loopback(host)))
 
 
 def apt_settings() -> str:

@@ -4,21 +4,21 @@ import os
 import re
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
 
 import jinja2
 import yaml
 
 from shepdog_sidecar import settings
+from shepdog_sidecar.claim import base as encoder
 from shepdog_sidecar.errors import UsageError
 from shepdog_sidecar.pen import addresses, trust
-from shepdog_sidecar.runtime.docker.engine import LABEL, Image
+from shepdog_sidecar.runtime.docker.engine import LABEL, Image, Traits
 from shepdog_sidecar.runtime.docker.images import STOCK_BASE
 from shepdog_sidecar.runtime.mounts import Mount, covers
 from shepdog_sidecar.runtime.plan import Plan
 from shepdog_sidecar.runtime.workspace import owner_label
-from shepdog_sidecar.settings import Places
 from shepdog_sidecar.shipped import SHIPPED
 from shepdog_sidecar.version import VERSION
 
@@ -32,23 +32,28 @@ class Images:
     # As `pen.trust.stores` gives them.
     stores: Mapping[str, str]
     sidecar: str
-    on_desktop: bool = False
+    engine: Traits = field(default_factory=Traits)
 
 
 class _Reference(str):
     """Text for Compose to expand. In all other text, `$` is escaped."""
 
 
-def write_project(plan: Plan, images: Images, folder: Path, *, lasting: bool) -> dict[str, str]:
+def write_compose_file(
+    plan: Plan, images: Images, folder: Path, *, lasting: bool, copy: PurePosixPath | None = None
+) -> dict[str, str]:
     """Returns the variables that the project reads, with the values that they have now.
 
     A `lasting` project is the user's to keep: it can build the sidecar, and `clean` leaves it alone.
+    `copy` is where an engine that cannot see the folder holds a copy of it, with the records inside.
     """
     spec, records = plan.spec, plan.spec.records.resolve()
     command = _command(plan, images.agent, lasting)
     mounts = [*plan.mounts]
-    hidden = covers(mounts, [records, folder, *plan.private_files])
-    if hidden and images.on_desktop:
+    # A rootless engine keeps its volumes, and so the sidecar's sockets, in the user's home.
+    storage = [path for path in (images.engine.storage,) if path and os.path.isdir(path)]
+    hidden = covers(mounts, [records, folder, *storage, *plan.private_files])
+    if hidden and images.engine.is_desktop:
         # There, a mount inside another is reported to vanish some time after the start.
         raise UsageError(
             f"A mount holds {hidden[-1].source}, and Docker Desktop cannot be relied on to hide it",
@@ -67,9 +72,10 @@ def write_project(plan: Plan, images: Images, folder: Path, *, lasting: bool) ->
     text = _template().render(
         version=VERSION,
         labels={} if lasting else {LABEL: owner_label(folder)},
-        buildable=lasting,
+        lasting=lasting,
         selinux_level=_selinux_level(str(spec.image if lasting else folder)),
         stock_base=STOCK_BASE,
+        encoder_url=encoder.URL if plan.settings.reader != "small" and encoder.find() else None,
         sidecar_image=images.sidecar,
         launcher_volume=f"launcher-{images.sidecar.partition(':')[2]}",
         loopback_ports=plan.loopback_ports,
@@ -77,7 +83,8 @@ def write_project(plan: Plan, images: Images, folder: Path, *, lasting: bool) ->
         pen_address=addresses.PEN_V4,
         network=spec.network or "bridge",
         wants_host_gateway=any("host.docker.internal" in rule.lower() for rule in spec.allow),
-        records=_relative(records, folder),
+        project=str(copy or "."),
+        records=f"{copy}/records" if copy else _relative(records, folder),
         cassette=plan.settings.cassette,
         sidecar_environment=sidecar_environment,
         image=spec.image,
@@ -88,13 +95,11 @@ def write_project(plan: Plan, images: Images, folder: Path, *, lasting: bool) ->
         user=spec.user,
         workdir=spec.workdir,
         agent_environment=agent_environment,
-        tmpfs=[f"{each.target}:ro" for each in hidden if each.kind == "empty_folder"]
-        + ["/tmp"] * spec.read_only,
+        emptied=[each.target for each in hidden if each.kind == "empty_folder"],
         trust={trust.CA: "ca.pem", trust.BUNDLE: "bundle.pem", **stores},
         mounts=[_spell(mount, folder) for mount in mounts],
         named_volumes=sorted({mount.source for mount in mounts if isinstance(mount.source, str)}),
     )
-    plan.write(Places(folder))
     (folder / COMPOSE_FILE).write_text(text, "utf-8")
     return values
 
@@ -143,6 +148,9 @@ def _environments(plan: Plan, lasting: bool) -> tuple[dict[str, str], dict[str, 
                 sidecar[settings.MASK_PREFIX + re.sub(r"\W", "_", name)] = agent[name]
     for name, value in plan.secrets.items():
         sidecar[settings.SECRET_PREFIX + name] = refer(name, value, required=True)
+    for number, key in enumerate(plan.argument_keys):
+        name = f"{settings.MASK_PREFIX}ARGUMENT_{number}"
+        sidecar[name] = refer(name, key, required=True)
     if plan.signing_key:
         sidecar[settings.SIGNING_KEY] = refer(settings.SIGNING_KEY, plan.signing_key, required=True)
     return agent, sidecar, values

@@ -4,11 +4,13 @@ from hashlib import sha256
 from pathlib import Path
 
 import docker
+from docker.types import LogConfig, Mount
 
 from shepdog_sidecar.errors import HarnessError
 from shepdog_sidecar.pen import trust
 from shepdog_sidecar.runtime.cache import cached
 from shepdog_sidecar.runtime.docker.engine import LABEL, Image
+from shepdog_sidecar.runtime.docker.streams import attach
 from shepdog_sidecar.runtime.workspace import owner_label
 
 LAUNCHER = "/.shepdog/bin/launcher"
@@ -23,8 +25,16 @@ def find_stores(client: docker.DockerClient, image: Image, sidecar_image: str) -
         # The search keeps to one file system, and each of the image's volumes is another.
         volumes = (client.images.get(image.id).attrs.get("Config") or {}).get("Volumes") or {}
         # The launcher does the search, since the image may have no shell. Nothing of the image's is run.
-        made = [client.containers.create(sidecar_image, volumes=["/.shepdog/bin"], labels=labels)]
+        launcher = Mount(str(Path(LAUNCHER).parent), None)
+        made = [
+            client.containers.create(
+                sidecar_image, entrypoint=["true"], mounts=[launcher], network_mode="none", labels=labels
+            )
+        ]
         try:
+            # Podman fills a volume when its container first starts.
+            made[0].start()
+            made[0].wait()
             searcher = client.containers.create(
                 image.id,
                 entrypoint=[LAUNCHER, "--find", *trust.STORE_NAMES, "--", "/", *volumes],
@@ -32,16 +42,19 @@ def find_stores(client: docker.DockerClient, image: Image, sidecar_image: str) -
                 user="0",
                 network_mode="none",
                 healthcheck={"test": ["NONE"]},
-                log_config=docker.types.LogConfig(type="local"),
+                log_config=LogConfig(type="none"),
                 labels=labels,
             )
             made.insert(0, searcher)
+            found = bytearray()
+            output = attach(client, str(searcher.id), found.extend, len)
             searcher.start()
             if searcher.wait(timeout=_SEARCH_SECONDS)["StatusCode"]:
                 raise HarnessError(
                     "The image cannot be searched for trust stores", "Check that it runs here."
                 )
-            result.write_bytes(searcher.logs(stderr=False))
+            output.join()
+            result.write_bytes(found)
         finally:
             for container in made:
                 container.remove(v=True, force=True)

@@ -1,3 +1,0 @@
-from shepdog_sidecar.runtime.interface import Output
-
-__all__ = ["Output"]
