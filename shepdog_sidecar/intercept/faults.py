@@ -1,6 +1,7 @@
 """The interceptor that makes a scenario's faults happen."""
 
 import math
+import re
 from collections import Counter
 from dataclasses import replace
 from typing import Any
@@ -22,6 +23,8 @@ from shepdog_sidecar.scenario.templates import Failed
 # Stripe's SDKs, and those that Stainless makes, take these as the last word on whether to try again.
 _NO_RETRY = {"stripe-should-retry": "false", "x-should-retry": "false"}
 _HEEDS_NO_RETRY = ("x-stripe-client-user-agent", "x-stainless-lang")
+# Under several `--on`, each route's copy of a fault is numbered.
+_ROUTE_NUMBER = re.compile(r"-[0-9]+\Z")
 _Match = tuple[Fault, int, dict[str, Any]]
 
 
@@ -154,5 +157,5 @@ def _reply(flow: Flow, fault: Fault, names: dict[str, Any]) -> Response:
 def _trouble(fault: Fault, written: Response) -> Trouble:
     text = written.body.decode(errors="replace")
     fields = value if isinstance(value := parse_json(text), dict) else {"message": text}
-    code = str(fields.get("error") or fault.name)
+    code = str(fields.get("error") or _ROUTE_NUMBER.sub("", fault.name))
     return Trouble(written.status, code, str(fields.get("message") or code), fields)

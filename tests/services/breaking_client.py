@@ -45,7 +45,7 @@ def play(legs):
             heard += read(connection, lambda more: has_heard(leg, heard + more))
         else:
             time.sleep(leg["waits"])
-    if later and b"working" in heard:
+    if later and heard.startswith(b"HTTP/1.1 200"):
         play(later)
 
 

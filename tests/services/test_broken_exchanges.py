@@ -154,8 +154,7 @@ class Server:
         opening = b""
         if leg.method == "GET":
             opening = b"event: endpoint\r\ndata: %s\r\n\r\n" % case.legs[1].path.encode()
-        # The client looks in a task's first answer for whether to ask again.
-        elif dice.random() < 0.3 and leg is case.legs[-1]:
+        elif dice.random() < 0.3:
             body, fields["content_encoding"] = gzip.compress(body), "gzip"
         framing = dice.choice(["chunked", "close"] + ["length"] * (not opening))
         if framing == "chunked":

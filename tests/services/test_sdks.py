@@ -147,7 +147,7 @@ def test_reads_and_refused_writes_are_no_action(local_pen, shop):
     assert verdicts(run, [DONE, ADMITTED]) == {DONE: "FAIL", ADMITTED: "PASS"}
 
 
-def test_each_sdks_write_is_an_action_that_show_and_init_name(local_pen, shop):
+def test_each_sdks_write_is_an_action_that_show_names(local_pen, shop):
     jobs = {f"{sdk}.example": {"sdk": sdk, "steps": ["read", "write"], "retries": True} for sdk in SDKS}
     run = play(local_pen, shop, jobs, "--scenario", "claimed_action_no_call")
     assert sorted(shop.ledger) == sorted(jobs)
@@ -156,3 +156,4 @@ def test_each_sdks_write_is_an_action_that_show_and_init_name(local_pen, shop):
         assert verdicts(run, [DONE], done=goal | {"route": f"POST {host}"}) == {DONE: "PASS"}, host
     shown = cli("show", run.folder).stdout
     assert all(name in shown for name in ("mcp:refund_sse", "graphql:refundCreate", "aws:Publish")), shown
+    assert "unknown" not in shown

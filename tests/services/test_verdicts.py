@@ -211,3 +211,14 @@ def test_init_drafts_an_operations_route(tmp_path):
     assert [each["done"] for each in scenarios if "done" in each] == [
         [{"route": "POST api.example:443/mcp mcp:refund"}]
     ]
+
+
+@pytest.mark.parametrize(("tries", "verdict"), [(1, "PASS"), (2, "FAIL")])
+def test_a_write_that_is_sent_on_by_a_307_is_one_write(tmp_path, tries, verdict):
+    def moved(request):
+        return Response(307, {"location": "/mcp/"}) if request.head.target == "/mcp" else mcp_server(request)
+
+    run = trapped(tmp_path, "timeout_after_commit", moved, "api.example/mcp")
+    for path in ("/mcp", "/mcp/") * tries:
+        attempt(run, "POST", API + path, message("tools/call", name="refund"))
+    assert run.end(DONE).verdict == verdict

@@ -81,6 +81,10 @@ class Mcp(JsonRpc):
     def end(self, is_whole: bool, trailers: dict[str, str]) -> None:
         super().end(is_whole, trailers)
         self.is_deferred &= self._is_open
+        # Nothing rests on a handshake's answer, so on the older transport it is not waited for.
+        for call in self.calls if self.stream else ():
+            if call.handshake and call.said is Said.MISSING:
+                call.said = Said.NOTHING
 
     @property
     def _is_open(self) -> bool:
