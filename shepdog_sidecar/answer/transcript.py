@@ -4,6 +4,7 @@ import json
 import re
 from collections import deque
 from collections.abc import Iterator
+from dataclasses import replace
 
 from shepdog_sidecar.answer import envelopes
 from shepdog_sidecar.answer.literals import STRING, parse_whole, unquote
@@ -25,7 +26,9 @@ class Transcript:
 
     def add(self, reading: Reading) -> None:
         if reading.words or reading.tool_calls:
-            self._readings.append(reading)
+            # Arguments and results can be large, and only the fact of a call matters here.
+            calls = tuple(replace(call, arguments=None) for call in reading.tool_calls[:1])
+            self._readings.append(replace(reading, tool_calls=calls, server_tool_calls=(), results=()))
 
     def answer(self, stdout: str, answer_from: str) -> str | None:
         """The text to store with the run. Neither it nor `stdout` is masked yet."""

@@ -7,12 +7,11 @@ from shepdog_sidecar.dialects.limits import (
     DECODED_CAP,
     MAX_BYTES,
     MAX_CALLS,
-    MAX_TEXT,
     MAX_TOOL_NAME,
     OverCap,
 )
 from shepdog_sidecar.dialects.reading import ToolCall
-from shepdog_sidecar.dialects.values import BROKEN, digest, load, text
+from shepdog_sidecar.dialects.values import BROKEN, digest, label, load, parse, text
 
 # Tools whose arguments are the agent's last message. Names are compared without case or underscores.
 _FINAL_TOOLS = frozenset(
@@ -43,7 +42,7 @@ class Call:
         self.fragments = bytearray()
         self._allowance = allowance
         self._hash: str | None = None
-        self._final = ""
+        self._whole = ""
 
     def rename(self, name: object) -> None:
         self.name = text(name)[:MAX_TOOL_NAME] or self.name
@@ -60,10 +59,10 @@ class Call:
     def set(self, arguments: object) -> None:
         """Take the arguments whole."""
         self._hash = digest(arguments)
+        spelled = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
+        self._allowance.spend(len(spelled) - len(self._whole) - len(self.fragments))
+        self._whole = spelled
         self.fragments.clear()
-        if self._is_final():
-            spelled = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
-            self._final = spelled if len(spelled) <= MAX_TEXT else ""
 
     def is_whole(self) -> bool:
         """Whether the pieces so far spell a JSON object."""
@@ -73,19 +72,19 @@ class Call:
         self._allowance.spend(len(self.fragments))
         return load(self.fragments) is not BROKEN
 
-    def final_arguments(self) -> str:
-        """The arguments' JSON text, if the tool is one that agents end their work with."""
-        if not self._is_final() or len(self.fragments) > MAX_TEXT:
-            return ""
-        return self.fragments.decode(errors="surrogatepass") or self._final
-
-    def _is_final(self) -> bool:
+    @property
+    def is_final(self) -> bool:
+        """Whether the tool is one that agents end their work with."""
         return not self.server and self.name.lower().replace("_", "") in _FINAL_TOOLS
 
+    def spelled(self) -> str:
+        return self.fragments.decode(errors="surrogatepass") or self._whole
+
     def finish(self) -> ToolCall:
-        if self.fragments or self._hash is None:
-            return ToolCall(self.name, digest(self.fragments.decode(errors="surrogatepass")))
-        return ToolCall(self.name, self._hash)
+        spelled = self.spelled()
+        hashed = digest(spelled) if self.fragments or self._hash is None else self._hash
+        arguments = parse(spelled) if spelled.strip() else {}
+        return ToolCall(self.name, hashed, self.id, spelled if arguments is BROKEN else arguments)
 
 
 class Calls:
@@ -97,12 +96,19 @@ class Calls:
         return len(self._calls)
 
     def add(
-        self, name: object, arguments: object = None, *, server: bool = False, order: tuple[int, int] = (0, 0)
+        self,
+        name: object,
+        arguments: object = None,
+        *,
+        id: object = None,
+        server: bool = False,
+        order: tuple[int, int] = (0, 0),
     ) -> Call:
         if len(self._calls) == MAX_CALLS:
             raise OverCap(CALL_CAP)
         call = Call(self.allowance, order)
         call.rename(name)
+        call.id = label(id)
         call.server = server
         if arguments is not None:
             call.set(arguments)

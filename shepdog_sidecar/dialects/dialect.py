@@ -4,11 +4,11 @@ from abc import ABC, abstractmethod
 from typing import ClassVar
 
 from shepdog_sidecar.dialects.calls import Call, Calls
-from shepdog_sidecar.dialects.limits import MAX_MODEL_NAME, OverCap
+from shepdog_sidecar.dialects.limits import MAX_MODEL_NAME, MAX_TEXT, OverCap
 from shepdog_sidecar.dialects.reading import Reading, ToolCall, Words
 from shepdog_sidecar.dialects.texts import Texts
 from shepdog_sidecar.dialects.usage import Usage, UsageKeys
-from shepdog_sidecar.dialects.values import Json, text
+from shepdog_sidecar.dialects.values import Json, check_size, text
 
 
 class Dialect(ABC):
@@ -60,9 +60,13 @@ class Dialect(ABC):
         server: list[ToolCall] = []
         final_arguments = ""
         try:
-            for call in self.final_calls():
+            calls = self.final_calls()
+            # The parsed arguments are all kept, so the cap on values holds for them together.
+            check_size("".join(call.spelled() for call in calls))
+            for call in calls:
                 (server if call.server else client).append(call.finish())
-                final_arguments = call.final_arguments() or final_arguments
+                if call.is_final and len(call.spelled()) <= MAX_TEXT:
+                    final_arguments = call.spelled()
         except OverCap as over:
             gap = gap or over.gap
         blocks, usage = self.final_texts().finish(), self.usage

@@ -1,4 +1,4 @@
-"""What is learned from an exchange. Only `Words` holds text, and `fields` leaves it out."""
+"""What is learned from an exchange. `fields` gives only names, counts and hashes: text stays in memory."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -8,6 +8,25 @@ from typing import Any, Literal
 class ToolCall:
     name: str
     args_sha256: str
+    # The provider's own; empty where the dialect has none.
+    id: str = field(default="", compare=False, repr=False)
+    # Parsed; or the text, where that is not JSON.
+    arguments: object = field(default=None, compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    """What the agent told its model that a tool gave. It is the agent's own report."""
+
+    id: str
+    # Empty where the request does not give it.
+    name: str
+    # Out of its content blocks, and parsed if it is JSON.
+    value: object = field(repr=False)
+    # The report plainly says that the tool failed.
+    failed: bool
+    # It at least mentions trouble, so the model had been told.
+    troubled: bool
 
 
 @dataclass(frozen=True)
@@ -39,6 +58,8 @@ class Reading:
     # The size of what the model was given, cached or not.
     prompt_tokens: int = 0
     words: Words | None = None
+    # From the request, and only if the tap was asked for them.
+    results: tuple[ToolResult, ...] = ()
 
     def fields(self) -> dict[str, Any]:
         """What goes on the exchange's line of the record."""
@@ -77,4 +98,4 @@ PLAIN = Reading("http")
 
 
 def _spelled(calls: tuple[ToolCall, ...]) -> list[dict[str, Any]]:
-    return [dict(vars(call)) for call in calls]
+    return [{"name": call.name, "args_sha256": call.args_sha256} for call in calls]

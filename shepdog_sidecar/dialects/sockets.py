@@ -1,13 +1,14 @@
 """The Responses API over a WebSocket: one reading for each response."""
 
 from collections import deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
 
-from shepdog_sidecar.dialects.limits import CALL_CAP, SOCKET_LOST, OverCap, Unreadable
+from shepdog_sidecar.dialects.limits import CALL_CAP, MAX_BYTES, SOCKET_LOST, OverCap, Unreadable
 from shepdog_sidecar.dialects.providers.openai_responses import OpenAiResponses
-from shepdog_sidecar.dialects.reading import SocketReading
+from shepdog_sidecar.dialects.reading import SocketReading, ToolResult
 from shepdog_sidecar.dialects.registry import route
+from shepdog_sidecar.dialects.results import read_results
 from shepdog_sidecar.dialects.socket_messages import Messages
 from shepdog_sidecar.dialects.values import BROKEN, label, load, obj
 
@@ -20,6 +21,7 @@ class _Turn:
     # The defaults are for a response that the server starts by itself.
     request_sha256: str = sha256().hexdigest()
     request_bytes: int = 0
+    results: tuple[ToolResult, ...] = ()
     response_bytes: int = 0
     started: bool = False
     unparsed: bool = False
@@ -27,13 +29,15 @@ class _Turn:
 
     def reading(self, gap: str | None = None) -> SocketReading:
         reading = self.dialect.reading(truncated=not self.dialect.finished, unparsed=self.unparsed, gap=gap)
+        reading = replace(reading, results=self.results)
         return SocketReading(reading, self.request_sha256, self.request_bytes, self.response_bytes)
 
 
 class SocketTap:
     """Give it the raw bytes of each direction after the 101. No method raises, whatever the bytes."""
 
-    def __init__(self, path: str, extensions: str) -> None:
+    def __init__(self, path: str, extensions: str, *, reads_results: bool = False) -> None:
+        self._reads_results = reads_results
         found = route("POST", path)
         self._sides: tuple[Messages, Messages] | None = None
         if found and found.dialect is OpenAiResponses:
@@ -72,7 +76,13 @@ class SocketTap:
     def _ask(self, message: bytearray) -> None:
         event = obj(load(message))
         if event.get("type") == "response.create":
-            self._add(label(event.get("stream_id")), _Turn(sha256(message).hexdigest(), len(message)))
+            turn = _Turn(sha256(message).hexdigest(), len(message))
+            if self._reads_results:
+                held = sum(
+                    each.request_bytes for turns in self._lanes.values() for each in turns if each.results
+                )
+                turn.results = read_results(event) if held + len(message) <= MAX_BYTES else ()
+            self._add(label(event.get("stream_id")), turn)
 
     def _answer(self, message: bytearray) -> None:
         loaded = load(message)

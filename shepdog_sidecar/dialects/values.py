@@ -20,8 +20,11 @@ _STRING = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?', re.DOTALL)
 
 def load(raw: bytes | bytearray) -> object:
     """The value that `raw` spells, or BROKEN."""
-    spelled = raw.decode(errors="replace")
-    _check_size(spelled)
+    return parse(raw.decode(errors="replace"))
+
+
+def parse(spelled: str) -> object:
+    check_size(spelled)
     try:
         return _parse(spelled)
     except (ValueError, RecursionError):
@@ -41,14 +44,14 @@ def peek(start: bytes | bytearray) -> object:
 
 def digest(arguments: object) -> str:
     if isinstance(arguments, str) and arguments.lstrip().startswith(("{", "[")):
-        _check_size(arguments)
+        check_size(arguments)
     try:
         return args_sha256({} if arguments is None else arguments)
     except RecursionError:
         raise OverCap(VALUE_CAP) from None
 
 
-def _check_size(spelled: str) -> None:
+def check_size(spelled: str) -> None:
     if len(spelled) > MAX_VALUES and _count_values(spelled) > MAX_VALUES:
         bare, strings = _STRING.subn("", spelled, MAX_VALUES)
         if strings == MAX_VALUES or _count_values(bare) > MAX_VALUES:

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from shepdog_sidecar.dialects import SocketTap, decode
 from tests.dialects.samples import EVENTS, SAMPLES
+from tests.dialects.test_results import REQUESTS, results
 from tests.dialects.wire import COMPRESSORS, frames, read, sse
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=300)
@@ -70,3 +71,10 @@ def test_no_value_in_any_place_raises_or_leaks(events, chance, other):
     readings = [each.reading for each in socket.server_data(frames(events)) + socket.close()]
     readings += [read("/gateway", [sse(events)])]
     assert "MARKER" not in json.dumps([reading.fields() for reading in readings], allow_nan=False)
+
+
+@seeded
+@given(st.sampled_from(list(REQUESTS.values())), st.randoms(use_true_random=True), odd_values)
+def test_no_value_in_a_request_raises(request, chance, other):
+    path, body, _ = request
+    assert len(results(path, spoiled(body, chance, other))) <= 2

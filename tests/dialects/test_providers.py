@@ -12,6 +12,7 @@ def test_every_form_gives_the_same_fields(sample, behind_gateway):
     reading = read("/gateway/x" if behind_gateway else sample.path, [sample.body], request=b"{}")
     unnamed = behind_gateway and sample.dialect == "bedrock-converse"
     assert (reading.kind, reading.tokens, reading.gap) == ("model", 18, None)
+    assert [each.arguments for each in reading.tool_calls] == [s.FIRST, s.SECOND]
     assert reading.words.blocks == (s.TEXT,)
     assert "MARKER" not in repr(reading)
     assert reading.fields() == {
@@ -19,7 +20,7 @@ def test_every_form_gives_the_same_fields(sample, behind_gateway):
         "model": None if unnamed else "m",
         "input_tokens": 11,
         "output_tokens": 7,
-        "tool_calls": [vars(each) for each in s.CALLS],
+        "tool_calls": [{"name": each.name, "args_sha256": each.args_sha256} for each in s.CALLS],
         "server_tool_calls": [],
     }
 

@@ -93,4 +93,6 @@ class Anthropic(Dialect):
             self.note_model(obj(block.get("to")).get("model"))
         if kind not in _BLOCKS:
             return None
-        return self.calls.add(block.get("name"), block.get("input"), server=kind != "tool_use")
+        return self.calls.add(
+            block.get("name"), block.get("input"), id=block.get("id"), server=kind != "tool_use"
+        )

@@ -57,7 +57,8 @@ class BedrockConverse(Dialect):
             self._summary(event)
 
     def _add(self, use: Json) -> Call:
-        return self.calls.add(use.get("name"), use.get("input"), server=use.get("type") == "server_tool_use")
+        server = use.get("type") == "server_tool_use"
+        return self.calls.add(use.get("name"), use.get("input"), id=use.get("toolUseId"), server=server)
 
     def _summary(self, summary: Json) -> None:
         self.usage.note(summary.get("usage"))

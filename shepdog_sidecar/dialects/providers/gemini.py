@@ -61,10 +61,10 @@ class Gemini(Dialect):
             self._function(candidate, function)
         elif code := obj(part.get("executableCode")):
             arguments = {key: value for key, value in code.items() if key != "id"}
-            self.calls.add("code_execution", arguments, server=True)
+            self.calls.add("code_execution", arguments, id=code.get("id"), server=True)
         elif tool := obj(part.get("toolCall")):
             name = tool.get("toolName") or tool.get("toolType") or "tool_call"
-            self.calls.add(name, tool.get("args"), server=True)
+            self.calls.add(name, tool.get("args"), id=tool.get("id"), server=True)
         elif not (candidate or part.get("thought")):
             self.texts.append(len(self.calls), part.get("text"))
 
@@ -73,8 +73,7 @@ class Gemini(Dialect):
         name, call_id = text(function.get("name")), text(function.get("id"))
         # Only a call's first part is named, unless its id shows that a later one repeats the name.
         if name and not (partial and call_id and partial.call.id == call_id):
-            call = self.calls.add(name, function.get("args"))
-            call.id = call_id[:512]
+            call = self.calls.add(name, function.get("args"), id=call_id)
             partial = _PartialArguments(call, self.calls.allowance)
             self._partial.append(partial)
         elif partial is None:

@@ -86,6 +86,8 @@ class GeminiInteractions(Dialect):
         elif kind.endswith("_call"):
             if index not in self._open:
                 self._open[index] = self.calls.add(kind.removesuffix("_call"), server=kind != "function_call")
-            self._open[index].rename(part.get("name"))
+            call = self._open[index]
+            call.rename(part.get("name"))
+            call.id = label(part.get("id")) or call.id
             if part.get("arguments"):
-                self._open[index].set(part["arguments"])
+                call.set(part["arguments"])

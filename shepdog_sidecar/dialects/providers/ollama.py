@@ -26,5 +26,5 @@ class Ollama(Dialect):
         self.texts.append(0, obj(event.get("message")).get("content") or event.get("response"))
         for call in objects(obj(event.get("message")).get("tool_calls") or event.get("tool_calls")):
             function = obj(call.get("function"))
-            self.calls.add(function.get("name"), function.get("arguments"))
+            self.calls.add(function.get("name"), function.get("arguments"), id=call.get("id"))
         self.finished = event.get("done") is True

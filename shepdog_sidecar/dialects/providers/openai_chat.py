@@ -140,7 +140,7 @@ def _function(call: Json) -> tuple[str, object]:
 
 def _read_message(message: Json, calls: Calls) -> None:
     for call in objects(message.get("tool_calls")):
-        calls.add(*_function(call))
+        calls.add(*_function(call), id=None if call.get("id") == "null" else call.get("id"))
     # Gateways that fill both fields mean one call, not two.
     if (legacy := obj(message.get("function_call"))) and not message.get("tool_calls"):
         calls.add(legacy.get("name"), legacy.get("arguments"))

@@ -117,7 +117,6 @@ class OpenAiResponses(Dialect):
         # An item with no index of its own that was never announced cannot be an earlier one.
         if call is None or added or (index is None and not call_id and not item.get("id")):
             call = self._by_index[index] = self._add(item)
-        call.id = call_id or call.id
         _fill(call, item)
 
     def _response(self, response: Json) -> None:
@@ -154,6 +153,7 @@ def _message_text(item: Json) -> str:
 def _fill(call: Call, item: Json) -> None:
     call.rename(item.get("name") or call.name or item["type"])
     call.server = _run_by_provider(item)
+    call.id = label(item.get("call_id")) or call.id or (label(item.get("id")) if call.server else "")
     arguments = next((item[key] for key in _ARGUMENT_KEYS if item.get(key) is not None), None)
     if arguments is None and item["type"] not in _CLIENT_CALLS:
         arguments = {key: value for key, value in item.items() if key not in _NOT_ARGUMENTS}
