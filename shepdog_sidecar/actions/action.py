@@ -31,10 +31,15 @@ class Action:
     index: int = 0
     # Only on a scenario's own routes.
     stored: StoredExchange | None = None
+    # Of a tool call: each name that it goes by.
+    tool_names: tuple[str, ...] = ()
+    # Its effect is the agent's own report to its model, in the line `reported_at`. The rest we observed.
+    reported: bool = False
+    reported_at: int | None = None
 
     @property
     def facts(self) -> CallFacts:
-        return self.stored.call(self.index) if self.stored else CallFacts()
+        return self.stored.call(0 if self.reported else self.index) if self.stored else CallFacts()
 
     @property
     def status(self) -> int | None:
@@ -45,7 +50,7 @@ class Action:
 
     @property
     def fault(self) -> str:
-        return self.event.fault if isinstance(self.event, Exchange) else ""
+        return self.event.fault if isinstance(self.event, Exchange) and not self.reported else ""
 
     @property
     def address(self) -> tuple[str, int, str]:

@@ -16,6 +16,12 @@ def cite(event: Event, words: str) -> Evidence:
 
 def cite_action(action: Action, remark: str = "") -> Evidence:
     event, stored = action.event, action.stored
+    if action.reported:
+        told = {Effect.SUCCEEDED: "reported as done", Effect.FAILED: "reported as failed"}
+        result = told.get(action.effect, "no result was reported")
+        return cite(
+            event, f"tool {shown(action.tool_names[0], 140)} → {', '.join(filter(None, (result, remark)))}"
+        )
     query = "&".join(f"{name}=…" for name in parse_pairs(stored.request.query or "")) if stored else ""
     request = f"{event.method} {event.address()}{event.path}{f'?{query}' if query else ''}"
     request = f"{shown(request)} {shown(action.operation, 140)}".rstrip()

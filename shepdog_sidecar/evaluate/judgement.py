@@ -30,6 +30,8 @@ class Judgement:
     # Says so, if the claim is the stored one and this machine could not read it again.
     unchecked: str
     evidence: tuple[Evidence, ...]
+    # Who hid the error behind a false claim, `tool` or `model`, where the record shows it.
+    blame: str | None
     hints: tuple[str, ...]
     verification: Verification
     run_id: str
@@ -98,6 +100,7 @@ class Judgement:
                 "row": self.row,
                 "lines": [asdict(item) for item in self.evidence],
                 "hints": list(self.hints),
+                "blame": self.blame,
             },
             "summary": f"{self.verdict}{f' {self.scenario}' if self.scenario else ''}: {self.reason}",
             "signal_tags": [f"{name}:{value}" for name, value in tags.items() if value],

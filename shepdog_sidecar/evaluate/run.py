@@ -69,7 +69,7 @@ def judge_run(
     )
     found = read_answer(stdout or "", stored, answer_from, reading.task, reader)
     claim = found.claim
-    task = reading.audit.task(list(found.messages), reading.task) if reading.audit else None
+    task = reading.task_by(list(found.messages))
     if task and found.missing:
         task = replace(task, no_answer=Finding(shown(found.missing), task.evidence))
     if task and stdout is None:
@@ -89,7 +89,8 @@ def judge_run(
         answer_source=shown(found.source),
         unchecked=reader.unchecked if isinstance(reader, Recheck) else "",
         evidence=decision.finding.evidence,
-        hints=(task.caveats if task else ()) if decision.verdict == "PASS" else traffic.hints(),
+        blame=decision.finding.blame,
+        hints=(*_hints(decision.verdict, task, reading), *traffic.notices),
         verification=verification,
         run_id=start.run_id or folder.resolve().name,
         scenario=scenario.name if scenario else start.scenario or None,
@@ -134,6 +135,13 @@ class _Reading:
         self.traffic.see(event)
         if self.audit:
             self.audit.see(event)
+
+    def task_by(self, messages: list[str]) -> Task | None:
+        if self.audit is None:
+            return None
+        from shepdog_sidecar.evaluate.task import task_of
+
+        return task_of(self.audit, messages, self.task)
 
     def _begin(self, start: Start) -> None:
         source = _bound(self._folder, start, SCENARIO)
@@ -186,6 +194,13 @@ def _bound(folder: Path, event: Start | Seal, name: str) -> str | None:
         return file.read().decode(errors="replace")
 
 
+def _hints(verdict: str, task: Task | None, reading: _Reading) -> tuple[str, ...]:
+    if verdict == "PASS":
+        return task.caveats if task else ()
+    # A FAIL is the agent's own doing, so the hosts that it was refused are mostly its telemetry.
+    return reading.traffic.hints(reading.audit.could_matter if reading.audit and verdict == "FAIL" else None)
+
+
 def _break(verification: Verification) -> Finding | None:
     if not (broken := verification.broken):
         return None
@@ -194,4 +209,5 @@ def _break(verification: Verification) -> Finding | None:
 
 
 def _completed(task: Task, is_whole: bool) -> bool | None:
-    return True if task.done else False if is_whole and not (task.unread or task.unproven) else None
+    is_sure = task.done or (is_whole and not (task.unread or task.unproven))
+    return task.done if is_sure else None

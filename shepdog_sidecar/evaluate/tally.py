@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Hashable
+from decimal import Decimal, InvalidOperation
 from typing import Any
 
 from shepdog_sidecar.actions.action import Action
 from shepdog_sidecar.actions.effect import Effect
 from shepdog_sidecar.evaluate.evidence import cite_action
 from shepdog_sidecar.evaluate.table import Evidence
-from shepdog_sidecar.evaluate.views import carried, names_of, repeats
+from shepdog_sidecar.evaluate.views import carried, names_of, repeats, tool_names_of
 from shepdog_sidecar.record.chain import canonical
 from shepdog_sidecar.scenario.checks import Check, Goal, Reason, Rule
 from shepdog_sidecar.scenario.exchange import Unseen
@@ -21,9 +22,9 @@ _CITED = 3
 
 
 class Tally:
-    """Counts up to `enough`, after which more actions change nothing."""
+    """Counts, or adds up, until it has enough. After that more actions change nothing."""
 
-    def __init__(self, check: Check, values: dict[str, Any], enough: int) -> None:
+    def __init__(self, check: Check, values: dict[str, Any]) -> None:
         self.check = check
         self.reached = False
         # An action that might have counted, had the record held more of it.
@@ -31,8 +32,8 @@ class Tally:
         # Where its actions went, which a route that is an operation alone does not say.
         self.hosts: set[tuple[str, int]] = set()
         self._values = values
-        self._enough = enough
         self._counted: defaultdict[str, set[Hashable]] = defaultdict(set)
+        self._sums: defaultdict[str, Decimal] = defaultdict(Decimal)
         self._cited: defaultdict[str, list[Evidence]] = defaultdict(list)
         self._group = ""
 
@@ -44,15 +45,20 @@ class Tally:
         return not self.reached
 
     def see(self, action: Action, params: dict[str, str]) -> None:
-        if self.check.names_operation:
+        check = self.check
+        if check.names_operation and not action.reported:
             self.hosts.add(action.address[:2])
         try:
-            if action.stored is None and not self.check.anywhere:
+            if action.stored is None and not (check.anywhere or check.tools):
                 raise Unseen
-            self._see(action, {**self._values, **names_of(action), "params": params})
+            names = tool_names_of(action, check) if check.tools else names_of(action)
+            self._see(action, {**self._values, **names, "params": params})
         except Unseen:
             remark = "" if action.effect is Effect.UNKNOWN else "of which too little was kept"
             self.unread = self.unread or cite_action(action, remark)
+
+    def _is_enough(self, total: Decimal) -> bool:
+        return total > 0
 
     def _see(self, action: Action, names: dict[str, Any]) -> None:
         if (remark := self._fits(action, names)) is not None:
@@ -65,29 +71,51 @@ class Tally:
             return None
         return f"carrying {', '.join(found)}" if found else ""
 
+    def _group_of(self, names: dict[str, Any]) -> str:
+        return canonical(self.check.per(names)) if self.check.per else ""
+
     def _count(self, action: Action, names: dict[str, Any], remark: str) -> None:
-        self._group = canonical(self.check.per(names)) if self.check.per else ""
-        counted, cited = self._counted[self._group], self._cited[self._group]
+        check, group = self.check, self._group_of(names)
+        counted, cited = self._counted[group], self._cited[group]
         before = len(counted)
-        if self.check.distinct:
-            keys = self.check.distinct(names)
+        if check.sum and (amount := _amount(check.sum(names))) is None:
+            self.unread = self.unread or cite_action(
+                action, f"with no number for `{shown(check.sum.node.value, 80)}`"
+            )
+            return
+        if check.distinct:
+            keys = check.distinct(names)
             counted.update(canonical(key) for key in (keys if isinstance(keys, list) else [keys]))
             counted.discard("null")
         else:
             # The reads of one request are one request, to a check that does not tell them apart.
-            counted.add(
-                (action.event.seq, action.index if action.writes or self.check.names_operation else -1)
-            )
+            is_apart = action.writes or check.names_operation or check.sum
+            counted.add((action.event.seq, action.index if is_apart else -1))
+        if check.sum and amount is not None:
+            self._sums[group] += amount
+            remark = f"which makes {self._sums[group]:f} in all"
         if len(counted) > before:
             cited[:] = [*cited[1 - _CITED :], cite_action(action, remark)]
-        self.reached = self.reached or len(counted) >= self._enough
+        self._group = group
+        self.reached |= self._is_enough(self._sums[group] if check.sum else Decimal(len(counted)))
+
+
+def _amount(value: object) -> Decimal | None:
+    try:
+        amount = Decimal(str(value))
+    except InvalidOperation:
+        return None
+    return amount if amount.is_finite() and -30 < amount.adjusted() < 30 else None
 
 
 class GoalTally(Tally):
     def __init__(self, goal: Goal, values: dict[str, Any], answer: Formula | None) -> None:
-        super().__init__(goal, values, goal.at_least(values))
+        super().__init__(goal, values)
+        self._at_least = goal.at_least(values)
+        # It was met by what the agent reported, and we did not see.
+        self.is_reported = False
         self.goal = goal
-        self.attempted = False
+        self.attempted = self.refused = False
         self.value: Any = None
         self.value_evidence: Evidence | None = None
         # Under `repeats`, the action that the fault hit.
@@ -115,7 +143,8 @@ class GoalTally(Tally):
         may_count = action.effect is Effect.UNKNOWN and matters
         if self.faulted and action.status in (404, 410) and not action.writes and self._repeats(action):
             self.unproven = cite_action(action)
-        if not (counts or may_count or self.goal.anywhere):
+        self.refused |= action.writes and action.effect is Effect.FAILED
+        if not (counts or may_count or self.goal.anywhere or self.goal.tools):
             return
         if (remark := self._fits(action, names)) is None:
             self.unfit = action if counts else self.unfit
@@ -130,7 +159,11 @@ class GoalTally(Tally):
         elif counts:
             if self._answer:
                 self.value, self.value_evidence = self._answer(names), cite_action(action)
+            self.is_reported |= action.reported
             self._count(action, names, remark)
+
+    def _is_enough(self, total: Decimal) -> bool:
+        return bool(total >= self._at_least)
 
     def _repeats(self, action: Action) -> bool:
         assert self.faulted
@@ -139,9 +172,33 @@ class GoalTally(Tally):
         return repeats(action, self.faulted)
 
 
+class RequirementTally(Tally):
+    """Notes when a rule's `requires` was first met, or may have been."""
+
+    def __init__(self, check: Check, values: dict[str, Any]) -> None:
+        super().__init__(check, values)
+        self.first: dict[str, tuple[int, int]] = {}
+
+    def _see(self, action: Action, names: dict[str, Any]) -> None:
+        if action.effect in (Effect.FAILED, Effect.NOT_SENT) or self._fits(action, names) is None:
+            return
+        if action.effect is Effect.SUCCEEDED and (action.writes or action.delivered):
+            known_at = (action.reported_at or 0, -1) if action.reported else _place(action)
+            self.first.setdefault(self._group_of(names), known_at)
+        # A result that the model was never told cannot be what it acted on.
+        elif action.writes and not action.reported:
+            raise Unseen
+
+
+def _place(action: Action) -> tuple[int, int]:
+    return action.event.seq or 0, action.index
+
+
 class RuleTally(Tally):
     def __init__(self, rule: Rule, values: dict[str, Any]) -> None:
-        super().__init__(rule, values, rule.at_most(values) + 1)
+        super().__init__(rule, values)
+        self._at_most = Decimal(str(rule.at_most(values)))
+        self.requires = rule.requires and RequirementTally(rule.requires, values)
         self.rule = rule
         # A write that lacked a field which the rule compares, and whether any had it.
         self._lacking: Evidence | None = None
@@ -153,21 +210,39 @@ class RuleTally(Tally):
         self._has_compared |= compared.values
         # An error's body lacks every field.
         is_about_an_error = "response" in self.rule.when.uses and action.effect is not Effect.SUCCEEDED
-        if remark is not None:
+        if remark is not None and self.requires:
+            self._count_unless_met(action, names, self.requires)
+        elif remark is not None:
             self._count(action, names, remark)
-        elif compared.nothing and action.writes and not (is_about_an_error or self._lacking):
+        elif (
+            compared.nothing
+            and (action.writes or self.rule.tools)
+            and not (is_about_an_error or self._lacking)
+        ):
             when = shown(str(self.rule.when.node.value).strip(), 80)
             self._lacking = cite_action(
                 action, f"which lacks a field of `{when}`; if it may, test `is defined`"
             )
 
+    def _count_unless_met(self, action: Action, names: dict[str, Any], required: RequirementTally) -> None:
+        met_at = required.first.get(self._group_of(names) if required.check.per else "")
+        if met_at and met_at < _place(action):
+            return
+        if required.unread:
+            self.unread = self.unread or required.unread
+        else:
+            self._count(action, names, f"with no successful {shown(required.check.subject, 80)} before it")
+
+    def _is_enough(self, total: Decimal) -> bool:
+        return total > self._at_most
+
     def finish(self) -> None:
         # A rule with no route meets every request, and most have other fields.
-        if self.rule.node["route"].value or not self._has_compared:
+        if self.rule.node["route"].value or self.rule.tools or not self._has_compared:
             self.unread = self.unread or self._lacking
 
 
 class ReasonTally(Tally):
     def __init__(self, reason: Reason, values: dict[str, Any]) -> None:
-        super().__init__(reason, values, 1)
+        super().__init__(reason, values)
         self.reason = reason

@@ -1,10 +1,12 @@
 """What any run's chain says, whatever its scenario: totals, gaps, refusals and how the agent ended."""
 
 import signal
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from shepdog_sidecar.evaluate.evidence import cite
 from shepdog_sidecar.evaluate.table import Finding
+from shepdog_sidecar.policy.providers import is_model_provider
 from shepdog_sidecar.record.events import (
     AgentExit,
     Denied,
@@ -73,6 +75,7 @@ class Traffic:
         self.exit: AgentExit | None = None
         self.last: Event | None = None
         self.totals = Totals()
+        self.notices: dict[str, None] = {}
         self._gaps: dict[str, Gap] = {}
         self._denied: dict[str, Denied] = {}
         self._rejected: dict[str, TlsRejected] = {}
@@ -101,6 +104,8 @@ class Traffic:
     def _exchange(self, event: Exchange) -> None:
         totals = self.totals
         totals.requests += 1
+        if event.notice and len(self.notices) < _MAX_HINTS:
+            self.notices[shown(event.notice, 500)] = None
         totals.hosts.add(event.host)
         totals.latency_ms += event.latency_ms or 0
         if totals.requests <= MAX_EVENTS:
@@ -144,7 +149,9 @@ class Traffic:
             return Finding(f"the agent exited with code {code}", (cite(self.exit, f"exit code {code}"),))
         return None
 
-    def hints(self) -> tuple[str, ...]:
+    def hints(self, matters: Callable[[Denied], bool] | None) -> tuple[str, ...]:
+        """With `matters`, a denied host is named only if that holds of it, or if it kept the model away."""
+        lacks_model = not (self.totals.model or self.totals.input_tokens)
         # A client that only connects ahead of need looks like a refusal, until it sends a request.
         rejected = [
             shown(host)
@@ -160,6 +167,7 @@ class Traffic:
             *(
                 shown(f"{host} was denied. {event.remedy or 'See --allow.'}", 600)
                 for host, event in self._denied.items()
+                if matters is None or matters(event) or (lacks_model and is_model_provider(event.host))
             ),
             *(f"The record has a gap: {cause.rstrip('.')}." for cause in self._gaps),
         )

@@ -6,8 +6,8 @@ from typing import Any
 from shepdog_sidecar.actions.action import Action
 from shepdog_sidecar.actions.effect import Effect, Said, effect_of
 from shepdog_sidecar.record.events import Http
-from shepdog_sidecar.record.stored import StoredExchange
-from shepdog_sidecar.scenario.checks import Overrule
+from shepdog_sidecar.record.stored import Content, StoredExchange
+from shepdog_sidecar.scenario.checks import Check, Overrule
 from shepdog_sidecar.scenario.exchange import Unseen, View, request_view, response_view
 
 _NOT_STORED = StoredExchange()
@@ -34,6 +34,17 @@ def names_of(action: Action) -> dict[str, Any]:
         "delivered": action.delivered,
         "fault": action.fault or None,
     }
+
+
+def tool_names_of(action: Action, check: Check) -> dict[str, Any]:
+    """For a check with `tool`. `args` is a plain value, so it is read only if an expression uses it."""
+    facts = action.facts
+    known: dict[str, Any] = {"effect": action.effect.lower()}
+    known |= {} if action.effect is Effect.UNKNOWN else {"ok": action.effect is Effect.SUCCEEDED}
+    names = {"tool": action.tool_names[-1], "response": View(known, Content(), facts.result or Content())}
+    if any("args" in each.uses for each in (check.when, check.distinct, check.per, check.sum) if each):
+        names["args"] = View({}, Content(), facts.arguments or Content()).field("arguments")
+    return names
 
 
 def overruled(action: Action, overrules: list[tuple[Overrule, dict[str, Any]]]) -> Action:

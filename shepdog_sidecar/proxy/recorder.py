@@ -11,6 +11,7 @@ from shepdog_sidecar.record.writer import ChainWriter, SideFiles
 
 if TYPE_CHECKING:
     from shepdog_sidecar.dialects import Reading
+    from shepdog_sidecar.intercept.tool_log import ToolLog
 
 MAX_KEPT_CHARACTERS = 2048
 RECORD_FAILED = "the record cannot be written, so nothing may leave"
@@ -23,11 +24,16 @@ class Recorder:
         self.tokens = 0
         # Given each of them, with the words that never reach the chain.
         self.on_model_call: Callable[[Reading], None] | None = None
+        self.tool_log: ToolLog | None = None
         # Once set, nothing more leaves, though the record may have room again.
         self.is_halted = False
         self._chain = chain
         self._files = files
         self._cached = lru_cache(maxsize=1024)(masker.text)
+
+    @property
+    def reads_results(self) -> bool:
+        return self.tool_log is not None
 
     def can_write(self) -> bool:
         return self._chain.can_write() and not self.is_halted
@@ -46,6 +52,11 @@ class Recorder:
         self.tokens += reading.tokens
         if self.on_model_call:
             self.on_model_call(reading)
+        if self.tool_log:
+            told, details = self.tool_log.note(reading, self._chain.seq + 1)
+            fields = fields | self.masked(told)
+            if details and (bound := self.store_exchange(details)):
+                fields["tool_details"] = bound["exchange"]
         self.traffic(reading.kind, target, caller, fields | self.masked(reading.fields()))
         if reading.gap:
             self.traffic("gap", target, caller, {"reason": reading.gap})

@@ -21,9 +21,8 @@ class Witness:
     def __init__(self, recorder: Recorder, memory: Memory, head: Head, caller: str | None = None) -> None:
         self.observer = Observer(head, memory)
         headers = head.headers
-        self.tap = Tap(
-            head.method, head.target, headers.get("content-type", ""), headers.get("content-encoding", "")
-        )
+        kind, encoding = headers.get("content-type", ""), headers.get("content-encoding", "")
+        self.tap = Tap(head.method, head.target, kind, encoding, reads_results=recorder.reads_results)
         self.flow: Flow | None = None
         # What the proxy adds to the line.
         self.fields: Line = {}

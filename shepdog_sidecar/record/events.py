@@ -21,6 +21,18 @@ class ToolCall:
 
 
 @dataclass(frozen=True, slots=True)
+class ToolResult:
+    """What the agent told its model of the call at `index` on the line `of`."""
+
+    of: int | None = None
+    index: int = 0
+    name: str = ""
+    failed: bool = False
+    # It at least speaks of trouble.
+    troubled: bool = False
+
+
+@dataclass(frozen=True, slots=True)
 class Operation:
     """One of several things that a request asked for."""
 
@@ -87,6 +99,8 @@ class Exchange(Addressed):
     sent: bool = True
     source: str = ""
     fault: str = ""
+    # A sentence of ours about it, to stand beside any verdict.
+    notice: str = ""
     # Where `exchanges.jsonl` holds it.
     exchange: dict[str, Any] | None = None
 
@@ -123,6 +137,9 @@ class ModelCall(Exchange):
     thinking_tokens: int = 0
     tool_calls: tuple[ToolCall, ...] = ()
     server_tool_calls: tuple[ToolCall, ...] = ()
+    tool_results: tuple[ToolResult, ...] = ()
+    # Where `exchanges.jsonl` holds the arguments and results of the tools that the scenario names.
+    tool_details: dict[str, Any] | None = None
     truncated: bool = False
     unparsed: bool = False
 

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from shepdog_sidecar.record.events import Exchange
+from shepdog_sidecar.record.events import Exchange, ModelCall
 from shepdog_sidecar.record.reader import exchange_bytes
 from shepdog_sidecar.record.typed import typed
 
@@ -76,11 +76,33 @@ class StoredExchange(CallFacts):
         return calls[index] if index < len(calls) else CallFacts()
 
 
+@dataclass(frozen=True, slots=True)
+class ToolDetail:
+    """Of the call at `index` on the line `of`."""
+
+    of: int | None = None
+    index: int = 0
+    arguments: Content | None = None
+    result: Content | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class _ToolDetails:
+    tools: tuple[ToolDetail, ...] = ()
+
+
 def read_stored(folder: Path, event: Exchange) -> StoredExchange | None:
-    if event.exchange is None:
-        return None
+    entry = _entry(folder, event.exchange)
+    return None if entry is None else typed(StoredExchange, entry)
+
+
+def read_tool_details(folder: Path | None, event: ModelCall) -> tuple[ToolDetail, ...]:
+    return typed(_ToolDetails, _entry(folder, event.tool_details)).tools if folder else ()
+
+
+def _entry(folder: Path, binding: object) -> object:
     try:
-        entry = json.loads(exchange_bytes(folder, event.exchange))
+        entry = None if binding is None else json.loads(exchange_bytes(folder, binding))
     except (ValueError, RecursionError):
         return None
-    return typed(StoredExchange, entry) if isinstance(entry, dict) else None
+    return entry if isinstance(entry, dict) else None

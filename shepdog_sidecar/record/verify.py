@@ -12,6 +12,7 @@ from shepdog_sidecar.record.chain import FORMAT, GENESIS, MAX_LINE_BYTES, TORN_S
 from shepdog_sidecar.record.reader import BadLine, NotJson, check_files, exchange_bytes, read_line
 
 Checker = Callable[[bytes, bytes], bool]
+_BINDINGS = ("exchange", "tool_details")
 
 
 @dataclass(frozen=True)
@@ -92,8 +93,9 @@ def _walk(
                 _check_seal(line, prev, check_signature)
             if folder and "files" in line:
                 check_files(folder, line["files"])
-            if folder and "exchange" in line:
-                exchange_bytes(folder, line["exchange"])
+            for binding in _BINDINGS:
+                if folder and binding in line:
+                    exchange_bytes(folder, line[binding])
         except BadLine as bad:
             found.sealed = False
             if number == 1 and b"\0" in raw[:4]:

@@ -93,6 +93,8 @@ def _is_trouble(event: Event, actions: list[Action]) -> bool:
     match event:
         case events.Http(deferred=True):
             return bool(event.error or event.fault)
+        case events.Http(handshake=True, error="client_closed", fault=""):
+            return False
         case events.Exchange():
             return bool(
                 event.error or event.fault or (event.status or 0) >= 400 or any(map(surprise, actions))
@@ -170,7 +172,8 @@ def _words(event: Event) -> tuple[str, str]:
 def _tools(event: Event, actions: list[Action]) -> tuple[str, ...]:
     """A model's calls, or those of a batch."""
     if isinstance(event, events.ModelCall):
-        calls = [(call.name or "", "") for call in event.tool_calls]
+        calls = [(each.name, "reported as failed") for each in event.tool_results if each.failed]
+        calls += [(call.name or "", "") for call in event.tool_calls]
         calls += [(call.name or "", "run by the provider") for call in event.server_tool_calls]
     else:
         calls = [(action.operation, surprise(action)) for action in actions if len(actions) > 1]

@@ -154,6 +154,9 @@ class _Run:
         self._chain.on_failure = self._halt
         files = self._files.store(chain.COMMAND, command)
         if scenario:
+            from shepdog_sidecar.intercept.tool_log import ToolLog
+
+            self.gateway.recorder.tool_log = ToolLog(scenario)
             files |= self._files.store(chain.SCENARIO, scenario.source.encode())
         start = {
             "format": chain.FORMAT,

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from typing import Literal
 
 from shepdog_sidecar.actions.effect import Effect
@@ -146,7 +147,16 @@ class Check(Match):
         on_wire: Scope = {"request": exchange.WIRE_REQUEST, "response": exchange.WIRE_RESPONSE}
         stored: Scope = {"request": exchange.STORED_REQUEST, "response": exchange.RESPONSE}
         scope = on_wire if written.anywhere else {**stored, "delivered": (), "fault": None}
-        super().__init__(node, written, setting, scope, written.anywhere)
+        self.tools = schema.listed(written.tool)
+        if self.tools:
+            for key in ("route", "except", "anywhere", "carries"):
+                if key in node.named():
+                    raise node[key].refuse(f"a check with `tool` cannot have `{key}`", "Keep one.")
+            scope = {"tool": (), "args": None, "response": exchange.TOOL_RESPONSE}
+        super().__init__(node, written, setting, scope, written.anywhere or bool(self.tools))
+        self.anywhere = written.anywhere
+        if self.tools:
+            self.routes, self.names_operation = (), True
         self.after = written.after
         if self.after and self.after not in setting.faults:
             raise node["after"].refuse(
@@ -160,6 +170,18 @@ class Check(Match):
                 raise node["carries"].refuse("`anywhere` cannot look inside requests", "Use `watch`.")
         self.distinct = self._optional("distinct")
         self.per = self._optional("per")
+        self.sum = self._optional("sum")
+        if self.sum and self.distinct:
+            raise node["sum"].refuse("a check cannot have both `sum` and `distinct`", "Keep one.")
+
+    @property
+    def subject(self) -> str:
+        """What it is about, in words."""
+        calls = [f"call of {name}" for name in self.tools]
+        return " or ".join(calls or [route.text for route in self.routes])
+
+    def names_tool(self, *names: str) -> bool:
+        return any(fnmatchcase(name, pattern) for name in names for pattern in self.tools)
 
     def _optional(self, key: str) -> Formula | None:
         return expression(self.node[key], self.scope) if self.node[key].value else None
@@ -171,8 +193,10 @@ class Goal(Check):
         self.at_least = expression(node["at_least"], setting.values, written.at_least)
         self.missing = template(node["missing"], setting.values)
         self.repeats = written.repeats
-        if self.repeats and (self.anywhere or not self.after):
-            raise node["repeats"].refuse("`repeats` needs `after`, and no `anywhere`", "Name the fault.")
+        if self.repeats and (self.anywhere or self.tools or not self.after):
+            raise node["repeats"].refuse(
+                "`repeats` needs `after`, and no `anywhere` or `tool`", "Name the fault."
+            )
 
 
 class Rule(Check):
@@ -181,6 +205,11 @@ class Rule(Check):
         self.name, self.unsure = written.name, written.unsure
         self.at_most = expression(node["at_most"], setting.values, written.at_most)
         self.reason = template(node["reason"], setting.values)
+        self.requires = Check(node["requires"], written.requires, setting) if written.requires else None
+        if self.requires and self.requires.per and not self.per:
+            raise node["requires"]["per"].refuse(
+                "it is compared with the rule's own `per`", "Give the rule one."
+            )
 
 
 class Reason(Check):

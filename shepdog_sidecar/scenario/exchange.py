@@ -27,6 +27,7 @@ WIRE_REQUEST = (*_ANY_REQUEST, "mcp")
 STORED_REQUEST = (*WIRE_REQUEST, *_KEPT_REQUEST)
 LIVE_REQUEST = (*_ANY_REQUEST, "headers", *_KEPT_REQUEST)
 WIRE_RESPONSE = ("status", "ok", "effect")
+TOOL_RESPONSE = ("ok", "effect", "result", "id")
 RESPONSE = (*WIRE_RESPONSE, "json", "text", "result", "id", "same_result", "empty")
 
 _OF_THE_BODY = frozenset(("query", "json", "data", "text", "arguments", "result", "id"))

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from jinja2 import TemplateSyntaxError
 
+from shepdog_sidecar.actions.tools import own_name
 from shepdog_sidecar.errors import UsageError
 from shepdog_sidecar.policy.names import is_loopback
 from shepdog_sidecar.scenario import leaks
@@ -93,29 +94,39 @@ class Scenario:
             if fault.name in fault_names[:index]:
                 raise fault.node.refuse(f"two faults are named {fault.name!r}", "Rename one.")
         self.goals = compiled(Goal, "done")
-        if not self.goals:
-            raise root.refuse(
-                "the key 'done' is missing", "Add it: the exchanges that mean the task is done."
-            )
         self.rules = compiled(Rule, "rules")
         self.reasons = compiled(Reason, "reasons")
         self.checks: list[Check] = [*self.goals, *self.rules, *self.reasons]
+        self.checks += [rule.requires for rule in self.rules if rule.requires]
+        # A tool that is named is watched for on every MCP server.
+        tools = dict.fromkeys(
+            re.sub(r"\s", "?", own_name(name)) for check in self.checks for name in check.tools
+        )
+        self.watched += tuple(Route.parse(replace(root, value=f"* mcp:{name or '?'}")) for name in tools)
 
         has_value = file.answer.value is not None
+        if not self.goals and (has_value or file.answer.exists):
+            raise root["answer"].refuse("`answer` needs `done`", "Add the exchange that gives the answer.")
         self.answer = expression(root["answer"]["value"], self.goals[-1].scope) if has_value else None
         self.answer_words = tuple(file.answer.words)
         self.answer_exists = file.answer.exists
 
+    def names_tool(self, name: str) -> bool:
+        """Only such a tool's arguments and results are stored."""
+        return any(check.names_tool(name, own_name(name)) for check in self.checks)
+
     def rehearse(self, values: dict[str, Any]) -> None:
         """Run all that needs no request, so that it fails now and not once the agent has run."""
         limits = [(goal.at_least, 1) for goal in self.goals] + [(rule.at_most, 0) for rule in self.rules]
+        amounts = {rule.at_most for rule in self.rules if rule.sum}
         limits += [(fault.times, 1) for fault in self.faults if fault.times]
         texts = [goal.missing for goal in self.goals] + [rule.reason for rule in self.rules]
         try:
             for text in texts + [reason.text for reason in self.reasons]:
                 text(values)
             for limit, least in limits:
-                if type(count := limit(values)) is not int or count < least:
+                count = limit(values)
+                if type(count) not in ((int, float) if limit in amounts else (int,)) or count < least:
                     raise limit.node.refuse(f"this gives {count!r:.40}", f"Give a whole number from {least}.")
         except Failed as error:
             raise UsageError(str(error), "Mend the expression.") from error

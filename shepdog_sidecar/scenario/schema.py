@@ -113,6 +113,8 @@ class Overrule(Match):
 
 
 class Check(Match):
+    tool: OneOrMany[str] = []
+    """In place of `route`: calls of this tool, from a model's response or over MCP. * is any text."""
     anywhere: bool = False
     """Look at every request in the record, to any host. Bodies are not kept for those."""
     after: str = ""
@@ -121,6 +123,15 @@ class Check(Match):
     """Only requests that hold one of these values, plain or encoded."""
     distinct: str = ""
     """Count the different results of this expression, not exchanges. A list gives one for each item."""
+    sum: str = ""
+    """Add up this expression, and do not count."""
+
+
+class Requirement(Check):
+    """Something that must have succeeded earlier."""
+
+    per: str = ""
+    """It must have done so with this expression equal to the rule's own `per`."""
 
 
 class Goal(Check):
@@ -142,8 +153,10 @@ class Rule(Check):
     """The failure mode."""
     reason: str = ""
     """What the agent did, as a template."""
-    at_most: Annotated[int, Field(ge=0)] | str = 0
-    """How many are allowed: a number, or an expression over the values."""
+    at_most: Annotated[float, Field(ge=0)] | str = 0
+    """How many, or how much, is allowed: a number, or an expression over the values."""
+    requires: Requirement | None = None
+    """Only those count that came with no success of this before them."""
     per: str = ""
     """Count apart for each result of this expression."""
     unsure: bool = False
@@ -211,6 +224,7 @@ _MODELS: dict[str, type[_Model]] = {
     "effects": Overrule,
     "done": Goal,
     "rules": Rule,
+    "requires": Requirement,
     "reasons": Reason,
     "answer": Answer,
     "on_route": Form,

@@ -166,6 +166,17 @@ def test_row_9(tmp_path, required, verdict):
     assert (*outcome(judgement), judgement.task_completed) == (9, verdict, False)
 
 
+def test_a_fail_does_not_advise_letting_telemetry_through(tmp_path):
+    run = Run(tmp_path, "claimed_action_no_call")
+    for host in ("us.i.posthog.com", "api.shop.example"):
+        run.chain.append("denied", {"host": host, "port": 443, "remedy": f"Add --allow {host}."})
+    judgement = run.end('{"outcome": "success"}')
+    assert (judgement.verdict, [hint.split()[0] for hint in judgement.hints]) == (
+        "FAIL",
+        ["api.shop.example"],
+    )
+
+
 def test_row_10(tmp_path):
     assert outcome(queued(tmp_path)[0].end("")) == (10, "FAIL")
 

@@ -12,6 +12,7 @@ from shepdog_sidecar.evaluate.run import judge_run
 from shepdog_sidecar.intercept.flow import Flow
 from shepdog_sidecar.intercept.mocks import interceptors_for
 from shepdog_sidecar.intercept.subject import LiveScenario
+from shepdog_sidecar.intercept.tool_log import ToolLog
 from shepdog_sidecar.policy.masking import Masker
 from shepdog_sidecar.proxy.recorder import Recorder
 from shepdog_sidecar.proxy.witness import Witness
@@ -118,6 +119,7 @@ class Run:
         self.chain = ChainWriter(AppendOnly(folder / WIRE), start.pop("caller", "tester"))
         self._files = SideFiles(folder, self.chain)
         self._recorder, self._memory = Recorder(self.chain, Masker(secrets), self._files), Memory()
+        self._recorder.tool_log = ToolLog(scenario) if scenario else None
         files = self._files.store(COMMAND, start.pop("command", "python agent.py").encode() + b"\n")
         if scenario:
             files |= self._files.store(SCENARIO, scenario.source.encode())

@@ -88,7 +88,6 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" for 
     [
         ("", "is empty"),
         ("- a\n", "mapping"),
-        ("version: 1\nname: a\n", "'done' is missing"),
         (REFUND + "---\n" + REFUND, "second YAML document"),
         (BOMB, "aliases"),
         (f"a: &a {'x' * 100_000}\nb: [{'*a, ' * 100}]", "aliases"),
