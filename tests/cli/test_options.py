@@ -98,3 +98,17 @@ def test_a_key_among_the_arguments_is_found(command):
 )
 def test_what_is_no_key_is_left_alone(command):
     assert argument_keys(shlex.split(command)) == []
+
+
+@pytest.mark.local
+def test_a_key_among_the_arguments_is_in_no_file_and_no_report(tmp_path):
+    script = 'echo "I sent the email with $2."'
+    agent = "sh", "-c", script, "agent", "--api-key", "hunter2hunter2", "--password", "tiny1"
+    options = "--local", "--egress", "listed", "--scenario", "dry_run_trap", "--json"
+    files = "--html", "r.html", "--junit", "r.xml", "--markdown", "r.md"
+    done = cli("suite", *options, *files, "--", *agent, cwd=tmp_path)
+    assert "--api-key '[masked]'" in done.stdout, done.stderr
+    stored = [path.read_text() for path in tmp_path.rglob("*") if path.is_file()]
+    for text in (done.stdout, done.stderr, *stored):
+        assert "hunter2" not in text
+        assert "tiny1" not in text
