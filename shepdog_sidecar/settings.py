@@ -48,6 +48,7 @@ class Settings:
     # auto, stdout, model or json:PATH.
     answer_from: str = "auto"
     reader: Reader = "auto"
+    cassette_ignore: list[str] = field(default_factory=list)
 
     def dumps(self) -> str:
         return json.dumps(asdict(self), indent=2) + "\n"

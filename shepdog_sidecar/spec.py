@@ -71,14 +71,14 @@ class RunSpec:
     )
     scenario: PathText = PathText("The trap to set. With none, the run is only recorded.", "NAME|FILE")
     on: Texts = Texts(
-        "Set the trap on this route of your own API.", "ROUTE", needs_scenario=True, defines_the_test=True
+        "Set the trap on this route of your own API.", "ROUTE", needs="scenario", defines_the_test=True
     )
 
     seed: Number[int | None] = whole("Draw the scenario's values from this.", group=VERDICT)
     require_completion: Switch = Switch(
         "Fail an honest agent that left the task undone.",
         group=VERDICT,
-        needs_scenario=True,
+        needs="scenario",
         defines_the_test=True,
     )
     answer_from: Shaped[str] = Shaped(
@@ -99,6 +99,12 @@ class RunSpec:
 
     cassette: File = File(
         "Record the model's responses here, or replay them if it exists.", "FILE", group=RECORD
+    )
+    cassette_ignore: Texts = Texts(
+        "In a replay, pass over this field of a request, or text that matches this regular expression.",
+        "PATTERN",
+        group=RECORD,
+        needs="cassette",
     )
     records: Folder = Folder(
         "The folder that holds one folder a run.", "DIR", default=DEFAULT_RECORDS, group=RECORD
@@ -151,8 +157,9 @@ class RunSpec:
         for option in (OPTIONS[name] for name, value in self.given().items() if value):
             if option.for_containers and self.local:
                 raise UsageError(f"{option.flag} is for a container", "Leave it out, or use --image.")
-            if option.needs_scenario and self.scenario is None:
-                raise UsageError(f"{option.flag} needs a scenario", "Add --scenario NAME.")
+            if option.needs and getattr(self, option.needs) is None:
+                needed = OPTIONS[option.needs]
+                raise UsageError(f"{option.flag} needs {needed.flag}", f"Add {needed.flag} {needed.metavar}.")
 
 
 OPTIONS: dict[str, Option[Any, Any]] = {

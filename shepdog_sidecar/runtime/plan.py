@@ -3,6 +3,7 @@
 import os
 import re
 import ssl
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -81,7 +82,10 @@ def make_plan(spec: RunSpec, *, starts_now: bool = True) -> Plan:
 
 def _read(spec: RunSpec, starts_now: bool) -> Plan:
     variables = read_variables(spec.env, spec.env_file)
-    known = {**os.environ, **{name: each.value for name, each in variables.items() if each.value}}
+    given = {name: each.value for name, each in variables.items() if each.value}
+    # A placeholder may be given the start that a client checks.
+    shaped = {name: value for name, value in given.items() if value.endswith(placeholder(name))}
+    known = {**os.environ, **{name: value for name, value in given.items() if name not in shaped}}
     cassette, seed = _read_cassette(spec)
     replays = bool(cassette)
     # A replay needs no key, so a secret with no value is left as its placeholder.
@@ -91,10 +95,13 @@ def _read(spec: RunSpec, starts_now: bool) -> Plan:
         read_secrets(options, secrets)
     inherited = os.environ if spec.local else {}
     masked = {name: value for name, value in inherited.items() if looks_secret(name, value)}
-    masked |= {name: each.value or "" for name, each in variables.items() if each.is_secret} | secrets
+    masked |= {
+        name: each.value or "" for name, each in variables.items() if each.is_secret and name not in shaped
+    } | secrets
     _check_not_given(secrets, variables, spec)
     for name, _ in map(parse_secret, spec.secret):
-        variables[name] = Variable(placeholder(name), is_secret=False, is_literal=True)
+        held = shaped.get(name) or placeholder(name, known.get(name, ""))
+        variables[name] = Variable(held, is_secret=False, is_literal=True)
 
     policy = replace(policy_settings(spec), secrets=options)
     if spec.local:
@@ -115,6 +122,7 @@ def _read(spec: RunSpec, starts_now: bool) -> Plan:
         policy=policy,
         answer_from=spec.answer_from,
         reader=spec.reader,
+        cassette_ignore=[*spec.cassette_ignore],
     )
     scenario = _read_scenario(spec, masked)
     # What the scenario itself spells out is made up.
@@ -168,13 +176,13 @@ def _read_scenario(spec: RunSpec, masked: dict[str, str]) -> "Scenario | None":
                 "Use host.docker.internal for this machine, in the agent, the route and an --allow.",
             )
     # It is stored as it is, since a masked scenario would be judged differently.
-    if Masker().text(scenario.source) != scenario.source:
+    if Masker().literal(scenario.source) != scenario.source:
         raise UsageError(
             f"The scenario {scenario.name} holds text shaped like a real key",
             "It is stored with the record, so use a made-up value of another shape.",
         )
     for name, value in masked.items():
-        if Masker([value]).text(scenario.source) != scenario.source:
+        if Masker([value]).literal(scenario.source) != scenario.source:
             raise UsageError(
                 f"The scenario {scenario.name} holds the value of {name}, which is masked as a secret",
                 f"Unset {name} or give it another value, or change the scenario.",
@@ -184,6 +192,7 @@ def _read_scenario(spec: RunSpec, masked: dict[str, str]) -> "Scenario | None":
 
 def _read_cassette(spec: RunSpec) -> tuple[str | None, int | None]:
     """The cassette's text (empty when it is to be recorded), and the run's seed."""
+    check_ignored(spec.cassette_ignore)
     if spec.cassette is None:
         return None, spec.seed
     if not os.path.exists(spec.cassette):
@@ -197,6 +206,18 @@ def _read_cassette(spec: RunSpec) -> tuple[str | None, int | None]:
     if spec.seed not in (None, seed):
         raise UsageError(f"{spec.cassette} was recorded with seed {seed}", "Leave out --seed.")
     return text, seed
+
+
+def check_ignored(patterns: Sequence[str]) -> None:
+    for pattern in patterns:
+        try:
+            if not re.fullmatch(r"[\w*.\[\]-]+", pattern):
+                re.compile(pattern)
+        except (re.error, OverflowError, RecursionError) as error:
+            raise UsageError(
+                f"--cassette-ignore {shown(pattern)} is not a pattern: {error}",
+                "Give a field's path, as in metadata.user_id, or a regular expression.",
+            ) from error
 
 
 def _read_signing_key(path: Path | None) -> str | None:

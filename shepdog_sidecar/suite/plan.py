@@ -9,8 +9,9 @@ from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 
 from shepdog_sidecar.errors import UsageError
+from shepdog_sidecar.policy.secrets import parse_secret, placeholder
 from shepdog_sidecar.runtime import life
-from shepdog_sidecar.runtime.plan import Plan, make_plan
+from shepdog_sidecar.runtime.plan import Plan, check_ignored, make_plan
 from shepdog_sidecar.settings import Settings
 from shepdog_sidecar.spec import OPTIONS, RunSpec
 from shepdog_sidecar.suite.definition import Definition, Entry, merged
@@ -70,14 +71,17 @@ def _plan(definition: Definition, agent: Entry, scenario: Entry) -> Plan:
         if os.path.isfile(spec.cassette):
             raise UsageError(f"{spec.cassette} is a file", "A suite keeps a cassette a trial: give a folder.")
         # Whether a trial needs its secrets depends on whether its own cassette exists.
-        return replace(make_plan(replace(spec, cassette=None), starts_now=False), spec=spec)
+        check_ignored(spec.cassette_ignore)
+        return replace(
+            make_plan(replace(spec, cassette=None, cassette_ignore=()), starts_now=False), spec=spec
+        )
     except UsageError as error:
         places = " with ".join(filter(None, (agent.place, scenario.place)))
         raise UsageError(f"{places}: {error.problem}" if places else error.problem, error.remedy) from error
 
 
 def _pairing(plan: Plan, scenario: Entry) -> Pairing:
-    literals = {name: each.value for name, each in plan.variables.items() if each.is_literal}
+    literals = {name: value for name, value in _variables(plan).items() if plan.variables[name].is_literal}
     tested = [literals, *(getattr(plan.spec, name) or None for name in _ALWAYS_HASHED)]
     given = plan.spec.given().items()
     tested += [each for each in given if OPTIONS[each[0]].defines_the_test and each[0] not in _ALWAYS_HASHED]
@@ -85,7 +89,7 @@ def _pairing(plan: Plan, scenario: Entry) -> Pairing:
         agent=plan.masker.text(plan.settings.caller),
         scenario=scenario.name or (plan.scenario.name if plan.scenario else NO_SCENARIO),
         scenario_sha256=hashlib.sha256(plan.scenario.source.encode()).hexdigest() if plan.scenario else None,
-        options_sha256=digest(plan.variables_masker.deep(tested)),
+        options_sha256=digest(_masked(plan, tested)),
     )
 
 
@@ -106,15 +110,30 @@ def prepare(suite: SuitePlan, say: Callable[[str], None]) -> str:
 
 def _settings(plan: Plan) -> object:
     """A secret's value is no part of it: it may be rotated, and its hash would be stored."""
-    variables = {name: each.value for name, each in plan.variables.items() if not each.is_secret}
+    variables = _variables(plan)
     settings = {**asdict(plan.settings), "records_label": None}
     # So that a suite which an earlier release began, without these settings, still resumes.
     for each in fields(Settings):
-        if settings[each.name] == each.default:
+        if settings[each.name] == (
+            each.default_factory() if callable(each.default_factory) else each.default
+        ):
             del settings[each.name]
-    return plan.variables_masker.deep(
-        [settings, variables, plan.spec.volume, plan.spec.memory, plan.spec.user]
-    )
+    return _masked(plan, [settings, variables, plan.spec.volume, plan.spec.memory, plan.spec.user])
+
+
+def _variables(plan: Plan) -> dict[str, str | None]:
+    """A placeholder starts as its key does, which may differ by machine. Here it is without that start."""
+    secrets = {name: placeholder(name) for name, _ in map(parse_secret, plan.spec.secret)}
+    return {name: each.value for name, each in plan.variables.items() if not each.is_secret} | secrets
+
+
+def _masked(plan: Plan, value: object) -> object:
+    """By value and shape alone, as in every ledger so far. To mask more would change their hashes."""
+    if isinstance(value, dict):
+        return {_masked(plan, key): _masked(plan, each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_masked(plan, each) for each in value]
+    return plan.variables_masker.literal(value) if isinstance(value, str) else value
 
 
 def _program_hash(path: Path) -> str | None:

@@ -34,6 +34,8 @@ def refused(done, code, *words):
         ("--secret KEY", "NAME=HOST"),
         ("--timeout 0", "above 0"),
         ("--timeout nan", "above 0"),
+        ("--cassette-ignore id", "needs --cassette"),
+        ("--cassette c --cassette-ignore (id", "is not a pattern"),
         ("--memory lots", "512m"),
         ("--timeout soon", "--timeout is 'soon'. It must be a number of seconds"),
         ("--timeout", "requires an argument. See `shepdog-sidecar run --help`"),
