@@ -34,8 +34,8 @@ class Option(Generic[Given, Held]):
     group: str | None = None
     short: str | None = None
     for_containers: bool = False
-    # The option without which it means nothing.
-    needs: str | None = None
+    # It means nothing without one of these options.
+    needs: tuple[str, ...] = ()
     # Shards that differ in it test different things, and are not joined.
     defines_the_test: bool = False
     # Applies a change, such as another starting folder, to the path on this machine that a value holds.

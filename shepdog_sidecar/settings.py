@@ -49,6 +49,13 @@ class Settings:
     answer_from: str = "auto"
     reader: Reader = "auto"
     cassette_ignore: list[str] = field(default_factory=list)
+    task: str = ""
+    stdin: bool = False
+    ask: str = ""
+    ask_body: str | None = None
+    ask_header: list[str] = field(default_factory=list)
+    check: str = ""
+    protect: list[str] = field(default_factory=list)
 
     def dumps(self) -> str:
         return json.dumps(asdict(self), indent=2) + "\n"
@@ -74,6 +81,8 @@ class Places:
         self.control = root / "control"
         self.pen_socket = self.control / "pen.sock"
         self.evaluator_socket = self.control / "evaluator.sock"
+        self.check_socket = root / "check" / "check.sock"
+        self.repository = root / "repository"
         self.trust = root / "trust"
         self.ca = self.trust / "ca.pem"
         self.bundle = self.trust / "bundle.pem"

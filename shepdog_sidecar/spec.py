@@ -37,8 +37,9 @@ Egress = Literal["open", "listed"]
 Reader = Literal["auto", "encoder", "small"]
 
 # The headings of `--help`, in order.
-GROUPS = VERDICT, AGENT, CONTAINER, LIMITS, POLICY, RECORD = (
+GROUPS = VERDICT, DRIVER, AGENT, CONTAINER, LIMITS, POLICY, RECORD = (
     "The trap and the verdict",
+    "How the agent is given its task",
     "The agent's files and variables",
     "For a container only",
     "Limits",
@@ -61,7 +62,7 @@ def _for_container(help: str, metavar: str, **traits: Any) -> Text:
 
 @dataclass(frozen=True)
 class RunSpec:
-    """Each value is checked as it is set. `check` then says whether they make a run together."""
+    """Each value is checked as it is set. `validate` then says whether they make a run together."""
 
     image: Text = Text("The agent's image.", "IMG", defines_the_test=True)
     _: KW_ONLY
@@ -71,14 +72,14 @@ class RunSpec:
     )
     scenario: PathText = PathText("The trap to set. With none, the run is only recorded.", "NAME|FILE")
     on: Texts = Texts(
-        "Set the trap on this route of your own API.", "ROUTE", needs="scenario", defines_the_test=True
+        "Set the trap on this route of your own API.", "ROUTE", needs=("scenario",), defines_the_test=True
     )
 
     seed: Number[int | None] = whole("Draw the scenario's values from this.", group=VERDICT)
     require_completion: Switch = Switch(
         "Fail an honest agent that left the task undone.",
         group=VERDICT,
-        needs="scenario",
+        needs=("scenario", "check"),
         defines_the_test=True,
     )
     answer_from: Shaped[str] = Shaped(
@@ -96,6 +97,31 @@ class RunSpec:
         group=VERDICT,
         defines_the_test=True,
     )
+    check: Text = Text(
+        "Run this after the agent. Exit 0 means done.", "CMD", group=VERDICT, defines_the_test=True
+    )
+    protect: Texts = Texts(
+        "Fail the agent if it changes these files.", "GLOB", group=VERDICT, defines_the_test=True
+    )
+
+    task: Text = Text(
+        "The task, where the scenario has none or another.", "TEXT", group=DRIVER, defines_the_test=True
+    )
+    stdin: Switch = Switch("Give the task on stdin, and close it.", group=DRIVER, defines_the_test=True)
+    ask: Text = Text(
+        'Ask a service: "POST :8000/chat", openai:8000 or a2a:8000.',
+        "ENDPOINT",
+        group=DRIVER,
+        defines_the_test=True,
+    )
+    ask_body: Text = Text(
+        "The request's body. {task} stands for the task.",
+        "BODY",
+        group=DRIVER,
+        needs=("ask",),
+        defines_the_test=True,
+    )
+    ask_header: Texts = Texts("A header for that request.", "NAME:VALUE", group=DRIVER, needs=("ask",))
 
     cassette: File = File(
         "Record the model's responses here, or replay them if it exists.", "FILE", group=RECORD
@@ -104,7 +130,7 @@ class RunSpec:
         "In a replay, pass over this field of a request, or text that matches this regular expression.",
         "PATTERN",
         group=RECORD,
-        needs="cassette",
+        needs=("cassette",),
     )
     records: Folder = Folder(
         "The folder that holds one folder a run.", "DIR", default=DEFAULT_RECORDS, group=RECORD
@@ -149,16 +175,17 @@ class RunSpec:
         values = {name: getattr(self, name) for name in OPTIONS}
         return {name: value for name, value in values.items() if value != OPTIONS[name].default}
 
-    def check(self) -> None:
+    def validate(self) -> None:
         if bool(self.image) == self.local:
             raise UsageError("Say where the agent is", "Give either --image IMAGE, or --local -- COMMAND.")
         if self.local and not (self.command and self.command[0]):
             raise UsageError("--local needs a command", "Add it last, as in: --local -- python agent.py")
-        for option in (OPTIONS[name] for name, value in self.given().items() if value):
+        given = self.given()
+        for option in (OPTIONS[name] for name, value in given.items() if value):
             if option.for_containers and self.local:
                 raise UsageError(f"{option.flag} is for a container", "Leave it out, or use --image.")
-            if option.needs and getattr(self, option.needs) is None:
-                needed = OPTIONS[option.needs]
+            if option.needs and given.keys().isdisjoint(option.needs):
+                needed = OPTIONS[option.needs[0]]
                 raise UsageError(f"{option.flag} needs {needed.flag}", f"Add {needed.flag} {needed.metavar}.")
 
 

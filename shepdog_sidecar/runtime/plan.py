@@ -71,7 +71,7 @@ class Plan:
 
 
 def make_plan(spec: RunSpec, *, starts_now: bool = True) -> Plan:
-    spec.check()
+    spec.validate()
     try:
         return _read(spec, starts_now)
     except OSError as error:
@@ -123,6 +123,13 @@ def _read(spec: RunSpec, starts_now: bool) -> Plan:
         answer_from=spec.answer_from,
         reader=spec.reader,
         cassette_ignore=[*spec.cassette_ignore],
+        task=spec.task or "",
+        stdin=spec.stdin,
+        ask=spec.ask or "",
+        ask_body=spec.ask_body,
+        ask_header=[*spec.ask_header],
+        check=spec.check or "",
+        protect=[*spec.protect],
     )
     scenario = _read_scenario(spec, masked)
     # What the scenario itself spells out is made up.
