@@ -1,6 +1,6 @@
 """Records of format 1 must stay readable. Never write the samples again: add new ones for a new format.
 
-They name release 0.0.0, so that `verify` does not expect today's words in their record.json.
+Those outside 0.1.0/ name release 0.0.0, so that `verify` does not expect today's words in their record.json.
 """
 
 import json
@@ -8,6 +8,9 @@ import re
 import subprocess
 import sys
 
+import pytest
+
+from shepdog_sidecar import evaluate_run
 from tests.record.chains import PUBLIC_KEY, RUN, SERVED, chained, contents, hash_of, lines_of
 from tests.support import REPOSITORY, cli
 
@@ -53,3 +56,12 @@ def test_the_manual_names_every_kind_and_field_in_the_samples():
     lines = [json.loads(line) for sample in (RUN, SERVED) for line in lines_of(sample)]
     names = {name for line in lines for name in (*line, line["kind"])}
     assert {name for name in names if f"`{name}`" not in MANUAL.read_text()} == set()
+
+
+@pytest.mark.parametrize(("name", "now"), [("mcp-call", "PASS"), ("refused-in-a-200", "FAIL")])
+def test_a_run_of_release_0_1_is_intact_and_is_judged_by_what_it_stored(name, now):
+    run = RUN.with_name("0.1.0") / name
+    assert json.loads((run / "record.json").read_text())["verdict"] == "PASS"
+    verified = cli("verify", run)
+    assert (verified.returncode, verified.stdout.split()[0]) == (0, "INTACT")
+    assert evaluate_run(run).verdict == now
