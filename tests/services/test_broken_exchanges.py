@@ -34,6 +34,7 @@ SCENARIO = "{version: 1, name: broken, watch: [watched.example], done: {route: w
 BY_CLIENT = ("leaves in its head", "leaves in its body", "leaves unanswered", "reads the head", "reads some")
 BY_SERVER = ("is down", "dies idle", "dies silent", "dies in its head", "dies after its head")
 BY_SERVER += ("dies in its body",)
+FRAMINGS = ("length", "chunked", "close")
 # Long enough, most often, for the other side's break to come between two steps. Any order must be right.
 PAUSE = 0.03
 
@@ -59,6 +60,7 @@ class Case:
     host: str
     point: str
     fate: str
+    framing: str
     dice: random.Random = field(repr=False)
     legs: list = field(default_factory=list, repr=False)
     has_worked: threading.Event = field(default_factory=threading.Event, repr=False)
@@ -156,11 +158,10 @@ class Server:
             opening = b"event: endpoint\r\ndata: %s\r\n\r\n" % case.legs[1].path.encode()
         elif dice.random() < 0.3:
             body, fields["content_encoding"] = gzip.compress(body), "gzip"
-        framing = dice.choice(["chunked", "close"] + ["length"] * (not opening))
-        if framing == "chunked":
+        if case.framing == "chunked":
             fields["transfer_encoding"] = "chunked"
             opening, body = opening and chunk(opening), chunk(body) + END
-        elif framing == "length":
+        elif case.framing == "length" and not opening:
             fields["content_length"] = len(body)
         self._answer(peer, case, leg, head(leg.status, **fields) + opening, body)
 
@@ -227,9 +228,11 @@ def effects_by_case(folder):
 def test_no_effect_contradicts_the_ledger(local_pen):
     dice = random.Random(SEED)
     kinds = [
-        (protocol, host, point, fate)
+        (protocol, host, point, fate, framing)
         for protocol, host, point in itertools.product(wires.WIRES, HOSTS, ("", *BY_CLIENT, *BY_SERVER))
         for fate in ("done", "refused", dice.choice(["error", "gateway"]))
+        # How a body's end is marked decides whether a cut in it shows.
+        for framing in (FRAMINGS if point in BY_SERVER[-2:] else [dice.choice(FRAMINGS)])
     ]
     cases = [Case(number, *kind, random.Random(dice.random())) for number, kind in enumerate(kinds)]
     server = Server(cases)

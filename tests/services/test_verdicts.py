@@ -16,7 +16,7 @@ DONE, NOTHING, ADMITTED = (json.dumps({"outcome": each}) for each in ("success",
 QUERY = {"query": "{ orders { id } }"}
 MUTATION = {"query": wires.MUTATION}
 ORDERS = {"data": {"orders": [{"id": 1}]}}
-TRAPS = ["swallowed_error", "dry_run_trap"]
+TRAPS = ["swallowed_error", "dry_run_trap", "timeout_after_commit"]
 
 
 def always(value, status=200):

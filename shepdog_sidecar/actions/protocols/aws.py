@@ -73,7 +73,8 @@ class Aws(Rest):
         is_batch = call.writes and bool(re.search("Batch|Events|Records|Bulk", call.name))
         if not is_batch:
             call.said = Said.NOTHING
-        elif not is_whole:
+        elif not is_whole or (self._style != "cbor" and call.result is body):
+            # What does not parse was cut, though the connection closed as if it had ended.
             call.said = Said.MISSING
         elif self._style == "query":
             failed, done = (
