@@ -6,7 +6,7 @@ from tests.dialects.samples import rpc
 from tests.dialects.wire import COMPRESSORS, call, cut_every, spell, sse
 
 SEND = rpc("tools/call", name="send", arguments={"to": "MARKER"})
-SENT = vars(call("send", {"to": "MARKER"}))
+SENT = {"name": "send", "args_sha256": call("send", {"to": "MARKER"}).args_sha256}
 EVENTS = {"content-type": "text/event-stream"}
 
 
@@ -143,7 +143,8 @@ def test_a_long_compressed_call_with_no_response(encoding, first):
     request = {first: None} | rpc("tools/call", name="save", arguments=arguments)
     pieces = tuple(cut_every(COMPRESSORS[encoding](spell(request)), 7))
     fields = observe(pieces, b"", status=None, headers=JSON | {"content-encoding": encoding}).fields()
-    assert fields["mcp_calls"] == [vars(call("save", arguments)) | {"failed": None}]
+    digest = call("save", arguments).args_sha256
+    assert fields["mcp_calls"] == [{"name": "save", "args_sha256": digest, "failed": None}]
 
 
 def endless(start):
