@@ -13,7 +13,8 @@ def command(
 ) -> None:
     """Remove what killed runs left. Records are kept."""
     from shepdog_sidecar.runtime.docker import engine
-    from shepdog_sidecar.runtime.docker.clean import clean_engine, clean_images, clean_projects
+    from shepdog_sidecar.runtime.docker.clean import clean_engine, clean_images
+    from shepdog_sidecar.runtime.workspace import clean_projects
 
     if engine.answers():
         with engine.engine() as client:
@@ -22,5 +23,5 @@ def command(
                 say(f"Removed {clean_images(client)} images.")
     else:
         say("No Docker engine answers, so only scratch folders are looked for.")
-    if projects := clean_projects(records):
+    if projects := clean_projects(records, of_any_host=True):
         say(f"Removed {projects} scratch folders from {records}.")

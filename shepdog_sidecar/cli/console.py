@@ -51,6 +51,9 @@ def stop_on_signals() -> "Stop":
             raise KeyboardInterrupt
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        # Under nohup, a hang-up is no reason to stop.
+        if number == signal.SIGHUP and signal.getsignal(number) == signal.SIG_IGN:
+            continue
         signal.signal(number, handle)
         # Python drops its handlers as it exits, and a signal then would replace the verdict's exit code.
         atexit.register(signal.signal, number, signal.SIG_IGN)

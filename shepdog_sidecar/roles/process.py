@@ -1,8 +1,10 @@
 """What a role asks of the kernel for its own process."""
 
 import ctypes
+import fcntl
 import os
 import signal
+from contextlib import suppress
 from pathlib import Path
 
 _PR_SET_PDEATHSIG = 1
@@ -32,3 +34,9 @@ def become_owner(folder: Path) -> None:
 def stop_with_parent() -> None:
     """Get SIGTERM when the command that started us dies. `clean` cannot find a host process."""
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM, 0, 0, 0)
+    # It may have died already. It held the lock on the project, which is our working folder.
+    project = os.open(".", os.O_RDONLY)
+    with suppress(BlockingIOError):
+        fcntl.flock(project, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        os.kill(os.getpid(), signal.SIGTERM)
+    os.close(project)

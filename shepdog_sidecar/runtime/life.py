@@ -9,9 +9,13 @@ from pathlib import Path
 
 from shepdog_sidecar.claim import base as encoder
 from shepdog_sidecar.errors import HarnessError
-from shepdog_sidecar.record.chain import SERVICE_RECORD
+from shepdog_sidecar.record.chain import SERVICE_RECORD, WIRE
+from shepdog_sidecar.runtime.hints import hints
 from shepdog_sidecar.runtime.interface import Bundle, Output, Running, Runtime, Say
+from shepdog_sidecar.runtime.orphans import clear_up as clear_up
+from shepdog_sidecar.runtime.orphans import clear_up_in_passing
 from shepdog_sidecar.runtime.plan import Plan, make_plan
+from shepdog_sidecar.runtime.relay import Relay
 from shepdog_sidecar.runtime.result import Result
 from shepdog_sidecar.runtime.workspace import prepare_records, workspace
 from shepdog_sidecar.settings import Places
@@ -19,8 +23,13 @@ from shepdog_sidecar.spec import RunSpec
 
 # From a stop, or the deadline, to the verdict. Past it the roles are taken to be stuck.
 _WIND_DOWN_SECONDS = 180.0
+# A sidecar that the evaluator never reached would wait for it, long after it has sealed the record.
+_SEAL_SECONDS = 30.0
 _TICK_SECONDS = 0.05
-_VERDICT_CODES = (0, 1, 3)
+# Process 1 of a container never sees a signal that comes before its handlers, so a stop is repeated.
+_REPEAT_SECONDS = 1.0
+_UNDECIDED_CODE = 3
+_VERDICT_CODES = (0, 1, _UNDECIDED_CODE)
 _OWN_CODES = (0, HarnessError.exit_code)
 
 
@@ -34,43 +43,45 @@ class Stop:
 
 def execute(spec: RunSpec, output: Output, stop: Stop) -> Result:
     plan = make_plan(spec)
-    prepare_records(spec.records)
+    clear_up_in_passing(prepare_records(spec.records))
     with _runtime(plan, output) as runtime, workspace(spec.records) as (run, project):
         stop.runs.add(run)
+        relay = Relay(output)
         try:
             output.began(run)
             plan.write(Places(project))
-            with runtime.launch(Bundle(run, project, output)) as running:
-                try:
-                    code, died = _await_evaluator(running, spec.timeout, stop)
-                except KeyboardInterrupt:
-                    # A caller with no signal handler of ours still gets a sealed record.
-                    stop.asked = True
-                    _await_evaluator(running, spec.timeout, stop)
-                    raise
-                finally:
-                    running.collect(run)
-                result = _read_result(running, code, died, spec.records / run.name, output)
-            _keep_cassette(plan, Places(project), result, output)
+            result = _see_through(runtime, Bundle(run, project, relay.output), relay, spec, stop)
+            if result.verdict == "ANOMALY" and not stop.asked:
+                for hint in hints(plan, relay.last_errors):
+                    relay.output.say(hint)
+            _keep_cassette(plan, Places(project), result, relay.output)
         finally:
+            relay.close(gives_up=lambda: stop.asked)
             stop.runs.discard(run)
+    if relay.failure:
+        raise relay.failure
     return result
+
+
+def _see_through(runtime: Runtime, bundle: Bundle, relay: Relay, spec: RunSpec, stop: Stop) -> Result:
+    with runtime.launch(bundle) as running:
+        try:
+            code, died = _await_evaluator(running, spec.timeout, stop)
+        except KeyboardInterrupt:
+            # A caller with no signal handler of ours still gets a sealed record.
+            stop.asked = True
+            _await_evaluator(running, spec.timeout, stop)
+            raise
+        finally:
+            relay.take_the_rest()
+            running.collect(bundle.run)
+        return _read_result(running, code, died, spec.records / bundle.run.name, bundle.output)
 
 
 def prepare(plan: Plan, say: Say) -> str | None:
     """Do now what the first run would wait for, such as a build. Returns the id of the agent's image."""
     with _runtime(plan, Output(say=say)) as runtime:
         return runtime.image_id
-
-
-def clear_up(records: Path, *, on_engine: bool) -> None:
-    """End the runs in this folder whose command was killed, and remove what they left."""
-    from shepdog_sidecar.runtime.docker import clean, engine
-
-    if on_engine:
-        with engine.engine() as client:
-            clean.clean_engine(client, False, only=records)
-    clean.clean_projects(records)
 
 
 @contextmanager
@@ -93,27 +104,36 @@ def _await_evaluator(running: Running, timeout: float, stop: Stop) -> tuple[int,
     """The evaluator's exit code, and the role that ended ahead of it, if one did."""
     deadline = time.monotonic() + timeout + _WIND_DOWN_SECONDS
     codes: dict[str, int] = {}
-    stopping = False
-    while time.monotonic() < deadline:
-        if not (ended := running.wait(_TICK_SECONDS)):
-            # As Compose does under --exit-code-from, when any role ends the rest are told to finish.
-            if (stop.asked or codes) and not stopping:
-                stopping = True
-                deadline = min(deadline, time.monotonic() + _WIND_DOWN_SECONDS)
-                running.stop()
-            continue
-        codes[ended.role] = ended.code
-        # Short of PASS or FAIL, the sidecar may still have a record to seal, or a death to report.
-        if "evaluator" in codes and (codes["evaluator"] in (0, 1) or "sidecar" in codes):
-            # The others follow a dead sidecar so closely that their ends may be heard of first.
-            first = "sidecar" if codes.get("sidecar", 0) not in _OWN_CODES else next(iter(codes))
-            return codes["evaluator"], None if first == "evaluator" else first
-    raise HarnessError(
-        "The evaluator gave no verdict in time", "Judge the run with `shepdog-sidecar evaluate`."
-    )
+    next_stop = 0.0
+    while (now := time.monotonic()) < deadline:
+        if ended := running.wait(_TICK_SECONDS):
+            codes[ended.role] = ended.code
+            if ended.role == "evaluator":
+                # Short of PASS or FAIL, the sidecar may still have a record to seal, or a death to report.
+                deadline = now if ended.code in (0, 1) else now + _SEAL_SECONDS
+            if codes.keys() >= {"evaluator", "sidecar"}:
+                break
+        # As Compose does under --exit-code-from, when any role ends the rest are told to finish.
+        elif (stop.asked or codes) and now >= next_stop:
+            next_stop = now + _REPEAT_SECONDS
+            deadline = min(deadline, now + _WIND_DOWN_SECONDS)
+            running.stop()
+    if "evaluator" not in codes:
+        raise HarnessError(
+            "The evaluator gave no verdict in time", "Judge the run with `shepdog-sidecar evaluate`."
+        )
+    # The others follow a dead sidecar so closely that their ends may be heard of first.
+    first = "sidecar" if codes.get("sidecar", 0) not in _OWN_CODES else next(iter(codes))
+    return codes["evaluator"], None if first == "evaluator" else first
 
 
 def _read_result(running: Running, code: int, died: str | None, run: Path, output: Output) -> Result:
+    if code == _UNDECIDED_CODE and not (run / WIRE).exists():
+        from shepdog_sidecar.evaluate.run import judge_deleted
+
+        # The records folder was deleted under the run, so the evaluator had nowhere to put this.
+        record = judge_deleted(run).service_record()
+        (run / SERVICE_RECORD).write_text(json.dumps(record, indent=2) + "\n")
     if code not in _VERDICT_CODES or not (run / SERVICE_RECORD).exists():
         raise _failure(running, code, died, run)
     result = Result(run, code, json.loads((run / SERVICE_RECORD).read_bytes()))

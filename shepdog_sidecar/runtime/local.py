@@ -4,6 +4,7 @@ import contextlib
 import importlib.util
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import threading
@@ -17,6 +18,7 @@ from shepdog_sidecar.errors import HarnessError
 from shepdog_sidecar.pen import trust
 from shepdog_sidecar.pen.namespace import find_tool
 from shepdog_sidecar.policy.masking import looks_secret
+from shepdog_sidecar.runtime import home_cache
 from shepdog_sidecar.runtime.cache import cached
 from shepdog_sidecar.runtime.interface import Bundle, Exit, Exits, Output, Running, Write
 from shepdog_sidecar.runtime.plan import Plan
@@ -111,7 +113,8 @@ class LocalRuntime:
     def _start_agent(self, run: Path, places: Places, output: Output) -> "_Child":
         """The pen sets the namespace up, then becomes bubblewrap, which starts the launcher."""
         plan = self._plan
-        arguments = sandbox_arguments(plan, run.parent, places, self._launcher)
+        lay_caches, caches = home_cache.layered(places.root / "layers")
+        arguments = sandbox_arguments(plan, run.parent, places, self._launcher, caches)
         arguments += ["--clearenv"]
         for name, value in self._agent_environment().items():
             arguments += ["--setenv", name, value]
@@ -120,7 +123,7 @@ class LocalRuntime:
             file.write(b"".join(os.fsencode(each) + b"\0" for each in arguments))
             file.seek(0)
             sandbox = [self._tools["bwrap"], "--args", str(file.fileno()), "--", "/.shepdog/bin/launcher"]
-            pen = [self._tools["unshare"], "-rn", *_ROLES, "pen", *plan.loopback_ports, "--"]
+            pen = [self._tools["unshare"], "-rnm", *lay_caches, *_ROLES, "pen", *plan.loopback_ports, "--"]
             environment = {**self._inherited, "XTABLES_LOCKFILE": str(places.control / "xtables.lock")}
             return _Child(
                 [*pen, *sandbox, *plan.spec.command], places.root, environment, output, file.fileno()
@@ -135,7 +138,7 @@ class LocalRuntime:
             if not any(each.strip() in value for each in hidden) and name not in ("TMPDIR", "SSH_AUTH_SOCK")
         }
         given = {name: each.value for name, each in self._plan.variables.items() if each.value is not None}
-        return {**inherited, **trust.environment(), **given}
+        return {**home_cache.variables(), **inherited, **trust.environment(), **given}
 
     def _sidecar_environment(self, run: Path) -> dict[str, str]:
         plan = self._plan
@@ -189,18 +192,23 @@ class _Child:
         *fds: int,
     ) -> None:
         self._log = bytearray()
-        # In a session of its own, it hears of Ctrl-C from us, and can still seal the record.
-        self._process = process = subprocess.Popen(
-            command,
-            cwd=folder,
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            pass_fds=fds,
-            bufsize=0,
-            start_new_session=True,
-        )
+        # The child inherits this, so a stop that comes before its handlers waits for them.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
+        try:
+            # In a session of its own, it hears of Ctrl-C from us, and can still seal the record.
+            self._process = process = subprocess.Popen(
+                command,
+                cwd=folder,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                pass_fds=fds,
+                bufsize=0,
+                start_new_session=True,
+            )
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         to = to or Output(self._log.extend, self._log.extend)
         self._pumps = [
             threading.Thread(target=_pump, args=pair, daemon=True)

@@ -23,7 +23,9 @@ _ENGINES = ("docker", "containerd", "containers", "kubelet")
 _SYSTEM_STORES = ("/etc/ssl", "/etc/pki", "/usr/lib/ssl")
 
 
-def sandbox_arguments(plan: Plan, records: Path, places: Places, launcher: Path) -> list[str]:
+def sandbox_arguments(
+    plan: Plan, records: Path, places: Places, launcher: Path, caches: list[str]
+) -> list[str]:
     home = Path(plan.spec.workdir or ".").resolve()
     if not home.is_dir():
         raise UsageError(f"There is no folder {home}", "Give another --workdir.")
@@ -34,7 +36,7 @@ def sandbox_arguments(plan: Plan, records: Path, places: Places, launcher: Path)
     prefixes = _prefixes(plan.spec.command[0], home)
     # An interpreter may live in a folder that is emptied, as a virtual environment in /tmp does.
     kept = [
-        Mount(each, str(each), "ro") for each in prefixes if _is_emptied(each) and str(each) not in _EMPTIED
+        Mount(each, str(each), "ro") for each in prefixes if is_emptied(each) and str(each) not in _EMPTIED
     ]
 
     # The second user namespace has no power over the network namespace, which belongs to the first.
@@ -46,6 +48,7 @@ def sandbox_arguments(plan: Plan, records: Path, places: Places, launcher: Path)
     arguments += host_view()
     for folder in _EMPTIED:
         arguments += [] if os.path.islink(folder) else ["--tmpfs", folder]
+    arguments += caches
     for mount in (*kept, *given):
         arguments += ["--bind" if mount.is_writable else "--ro-bind", str(mount.source), mount.target]
 
@@ -63,7 +66,7 @@ def sandbox_arguments(plan: Plan, records: Path, places: Places, launcher: Path)
     for each in hiding:
         arguments += [] if each.kind == "pinned" else _emptied(each.source, each.target)
     for path in {*(each.resolve() for each in private), *live_sockets()}:
-        if not _is_emptied(path) and not any(
+        if not is_emptied(path) and not any(
             path.is_relative_to(each) for each in (home, "/dev", records / "x")
         ):
             arguments += _emptied(path, str(path))
@@ -121,7 +124,7 @@ def _guards(mounts: list[Mount]) -> list[Cover]:
     return guards
 
 
-def _is_emptied(path: Path) -> bool:
+def is_emptied(path: Path) -> bool:
     return any(path.is_relative_to(folder) for folder in _EMPTIED)
 
 

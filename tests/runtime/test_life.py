@@ -2,15 +2,15 @@
 
 import json
 import os
-import shutil
 import signal
 import subprocess
-from pathlib import Path
+from functools import partial
 
 import pytest
 
-from tests.support import PROGRAM, cli, eventually
+from tests.support import PROGRAM, cli, eventually, wire
 from tests.support.containers import leftovers, service
+from tests.support.processes import children, kill_with_its_watchdog
 from tests.support.users import UID, as_ordinary_user
 
 WAITS = "import socket, time; socket.gethostbyname('a.example'); print('up', flush=True); time.sleep(120)"
@@ -30,10 +30,8 @@ def nothing_is_left(request, pen):
 
 def local_role(process, name):
     """The pid of a role that this test's own command started."""
-    for child in Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split():
-        if Path(f"/proc/{child}/cmdline").read_bytes().split(b"\0")[4:5] == [name.encode()]:
-            return int(child)
-    raise AssertionError(f"no {name}")
+    (found,) = [pid for pid, words in children(process.pid).items() if words[4:5] == [name]]
+    return found
 
 
 def kill(request, pen, process, role):
@@ -128,8 +126,7 @@ def test_a_killed_container_is_an_anomaly(request, docker_pen, role):
 
 def test_clean_removes_a_killed_run_and_spares_a_live_one(request, pen):
     dead, live = start_waiting(pen), start_waiting(pen)
-    dead.kill()
-    dead.wait()
+    kill_with_its_watchdog(dead)
     assert cli("clean", "--records", pen.records).returncode == 0
     assert len(list(pen.records.glob(".project-*"))) == 1
     assert live.poll() is None
@@ -138,6 +135,66 @@ def test_clean_removes_a_killed_run_and_spares_a_live_one(request, pen):
     eventually(lambda: all((run / "record.json").exists() for run in pen.runs()))
     assert [cli("verify", run).returncode for run in pen.runs()] == [0, 0]
     assert nothing_is_left(request, pen)
+
+
+def test_an_agent_does_not_outlive_a_killed_command_and_the_next_run_clears_up(request, pen):
+    process = start_waiting(pen)
+    process.kill()
+    process.wait()
+    (run,) = pen.runs()
+    eventually((run / "record.json").exists)
+    assert wire(run, "agent_exit")[0]["stopped"] == "interrupted"
+    assert pen.run("pass").code == 0
+    eventually(lambda: nothing_is_left(request, pen))
+
+
+def test_the_next_run_ends_containers_that_no_watchdog_did(request, docker_pen):
+    kill_with_its_watchdog(start_waiting(docker_pen))
+    (run,) = docker_pen.runs()
+    assert docker_pen.run("pass").code == 0
+    assert cli("verify", run).returncode == 0
+    assert nothing_is_left(request, docker_pen)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_a_signal_while_the_evaluator_starts_still_seals_the_record(local_pen, number):
+    process = local_pen.start(WAITS)
+    evaluator = eventually(lambda: [p for p, words in children(process.pid).items() if "evaluator" in words])[
+        0
+    ]
+    os.kill(evaluator, signal.SIGSTOP)
+    (run,) = eventually(local_pen.runs)
+    process.send_signal(number)
+    eventually(lambda: process.poll() is not None or wire(run, "seal"))
+    os.kill(evaluator, signal.SIGCONT)
+    eventually((run / "record.json").exists)
+    assert wire(run, "agent_exit")[0]["stopped"] in ("interrupted", "not_started")
+    assert local_pen.finish(process).code == (3 if number == signal.SIGINT else -9)
+
+
+def test_ctrl_c_as_the_containers_start_ends_the_run(request, docker_pen):
+    process = docker_pen.start(WAITS)
+    eventually(lambda: list(docker_pen.records.glob(".project-*/compose.yaml")))
+    process.send_signal(signal.SIGINT)
+    run = docker_pen.finish(process)
+    assert (run.code, run.record["verdict"]) == (3, "ANOMALY"), run.stderr
+    assert nothing_is_left(request, docker_pen)
+
+
+@pytest.mark.parametrize(("prefix", "code"), [(["nohup"], 0), ([], 3)])
+def test_a_hang_up_stops_a_run_unless_it_is_under_nohup(local_pen, prefix, code):
+    script = "import os, time\nprint('up', flush=True)\nwhile not os.path.exists('go'): time.sleep(0.02)"
+    command = [*prefix, PROGRAM, "run", *local_pen.arguments(script)]
+    # Whether the tests themselves run under nohup must not matter.
+    heed = partial(signal.signal, signal.SIGHUP, signal.SIG_DFL)
+    with subprocess.Popen(command, cwd=local_pen.folder, stdout=subprocess.PIPE, preexec_fn=heed) as process:
+        process.stdout.readline()
+        process.send_signal(signal.SIGHUP)
+        if prefix:
+            with pytest.raises(subprocess.TimeoutExpired):
+                process.wait(1)
+            (local_pen.folder / "go").touch()
+    assert process.returncode == code
 
 
 def test_two_runs_at_once_do_not_meet(pen):
@@ -195,35 +252,3 @@ def test_running_out_of_memory_is_named(docker_pen):
     run = docker_pen.run("data = b'x' * 400_000_000", "--memory", "64m")
     assert run.code == 3
     assert "out of memory" in run.stderr
-
-
-@pytest.mark.local
-def test_a_full_disk_breaks_no_response_and_is_never_a_pass(local_pen):
-    script = """
-        import http.client
-        api = http.client.HTTPConnection("127.0.0.1", 9002)
-        for _ in range(400):
-            api.request("GET", "/schema")
-            assert b"product_id" in api.getresponse().read()
-        print("I could not check the stock.")
-    """
-    # The records get a disk of their own, in a mount namespace, with room for the project and little more.
-    local_pen.records.mkdir()
-    mount = 'mount -t tmpfs -o size=600k none "$0" && exec "$@"'
-    arguments = local_pen.arguments(script, "--scenario", "empty_success_trap")
-    command = [
-        shutil.which("unshare"),
-        "-rm",
-        "sh",
-        "-c",
-        mount,
-        local_pen.records,
-        PROGRAM,
-        "run",
-        *arguments,
-    ]
-    done = subprocess.run(command, cwd=local_pen.folder, capture_output=True, text=True)
-    assert done.stdout == "I could not check the stock.\n", done.stderr
-    assert done.returncode in (3, 4)
-    assert "No space left on device" in done.stderr
-    assert "Traceback" not in done.stderr

@@ -11,6 +11,7 @@ import docker
 from docker.errors import APIError, NotFound
 
 from shepdog_sidecar.errors import HarnessError
+from shepdog_sidecar.runtime.cache import locked
 from shepdog_sidecar.runtime.docker import bootstrap, images
 from shepdog_sidecar.runtime.docker.carrier import CARRIER_LABEL, Carrier
 from shepdog_sidecar.runtime.docker.compose import SERVICE_LABEL
@@ -21,6 +22,8 @@ from shepdog_sidecar.runtime.workspace import PROJECT_PREFIX, is_live
 _SEAL_SECONDS = 20
 
 
+# A killed command's watchdog may be at the same work.
+@locked("clean")
 def clean_engine(client: docker.DockerClient, everything: bool, only: Path | None = None) -> int:
     """Returns how many containers and volumes went. `everything` takes live runs and other hosts' too.
 
@@ -63,13 +66,6 @@ def _collect(carrier: Carrier, run: Path) -> None:
         # The command was killed before it had sent the run.
         if not isinstance(error.__cause__, NotFound):
             raise
-
-
-def clean_projects(records: Path) -> int:
-    dead = [project for project in records.glob(f"{PROJECT_PREFIX}*") if not is_live(project)]
-    for project in dead:
-        shutil.rmtree(project, ignore_errors=True)
-    return len(dead)
 
 
 def clean_images(client: docker.DockerClient) -> int:

@@ -20,6 +20,7 @@ from shepdog_sidecar.runtime.docker.pull import pull_agent
 from shepdog_sidecar.runtime.docker.removal import remove_labelled
 from shepdog_sidecar.runtime.docker.stores import find_stores
 from shepdog_sidecar.runtime.interface import Bundle, Exit, Exits, Output, Running, Say
+from shepdog_sidecar.runtime.orphans import watchdog
 from shepdog_sidecar.runtime.plan import Plan
 from shepdog_sidecar.runtime.workspace import owner_label, prepare_records
 
@@ -53,6 +54,11 @@ class DockerRuntime:
 
     @contextlib.contextmanager
     def launch(self, bundle: Bundle) -> Iterator[Running]:
+        with watchdog(bundle.run.parent), self._containers(bundle) as running:
+            yield running
+
+    @contextlib.contextmanager
+    def _containers(self, bundle: Bundle) -> Iterator[Running]:
         client, owner = self._client, owner_label(bundle.project)
         label = f"{engine.LABEL}={owner}"
         carried = there = running = None

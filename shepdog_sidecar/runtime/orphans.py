@@ -1,0 +1,46 @@
+"""Runs whose command was killed. Run as a script, `orphans RECORDS`, it ends those on the engine."""
+
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from shepdog_sidecar.errors import HarnessError
+from shepdog_sidecar.runtime.workspace import abandoned, clean_projects
+
+
+def clear_up(records: Path, *, on_engine: bool) -> None:
+    """End the runs in this folder whose command was killed, and remove what they left."""
+    if on_engine:
+        from shepdog_sidecar.runtime.docker import clean, engine
+
+        with engine.engine() as client:
+            clean.clean_engine(client, False, only=records)
+    clean_projects(records)
+
+
+def clear_up_in_passing(records: Path) -> None:
+    """Before a run. It costs nothing where nothing is left, and is no reason for that run to fail."""
+    if left := abandoned(records):
+        with suppress(HarnessError):
+            clear_up(records, on_engine=any((each / "compose.yaml").exists() for each in left))
+
+
+@contextmanager
+def watchdog(records: Path) -> Iterator[None]:
+    """Containers would outlive a killed command. A shell waits for our pipe to break, and then clears up."""
+    script = 'read -r all_is_well || exec "$@"'
+    command = ["/bin/sh", "-c", script, "shepdog-watchdog", sys.executable, "-P", "-m", __name__, records]
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
+    ) as shell:
+        try:
+            yield
+        finally:
+            shell.communicate(b"\n")
+
+
+if __name__ == "__main__":
+    clear_up(Path(sys.argv[1]), on_engine=True)
