@@ -186,7 +186,7 @@ def started(kind, root):
             env={**os.environ, "ROOTLESS": "yes" * kind.is_rootless},
         )
         stack.enter_context(keeper)
-        assert keeper.stdout.readline(), "the box did not start"
+        assert keeper.stdout.readline(), (folder / "log").read_text()
         box = Box(folder, root, kind, stack)
         box._lend_programs()
         box._start_engine()

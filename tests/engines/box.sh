@@ -86,7 +86,7 @@ run)
             if [ -f "$file" ]; then cat "$group/../${file##*/}" > "$file"; fi
         done
     done
-    "$0" _enter "$box" "$1" &
+    "$0" _enter "$box" "$1" 2>>"$box/log" &
     exec >&-
     cat >/dev/null
     ;;

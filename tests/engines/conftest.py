@@ -8,9 +8,8 @@ from pathlib import Path
 import pytest
 
 from shepdog_sidecar.runtime.docker import images
-from shepdog_sidecar.runtime.docker.archives import pack
-from tests.engines import downloads
-from tests.engines.box import OWN_ADDRESS, Kind, started
+from tests.engines import downloads, supply
+from tests.engines.box import Kind, started
 from tests.engines.engine import AGENT, Engine
 from tests.trust.builds import with_files
 
@@ -22,14 +21,13 @@ KINDS = {
     for kind in (
         Kind("podman-rootless", "trixie", "Podman 5.", is_rootless=True),
         Kind("docker-28-containerd", UNSTABLE, "Docker ", ("--feature", "containerd-snapshotter=true")),
-        Kind("docker-26", "trixie", "Docker 26."),
+        Kind("docker-26", "trixie", "Docker 26.", ("--storage-driver", "overlay2")),
         Kind("podman-rootful", "trixie", "Podman 5."),
         Kind("docker-28-overlay2", UNSTABLE, "Docker ", ("--storage-driver", "overlay2")),
     )
 }
 # These build our images from the rig's mirror, and the rest are sent them, which is quicker.
 BUILDERS = os.environ.get("ENGINES_THAT_BUILD", "podman-rootless docker-28-containerd").split()
-_MIRROR_PORT = 8080
 
 
 def pytest_configure(config):
@@ -106,9 +104,11 @@ def _boxed(kind, machine):
         (far := box.folder / "far").mkdir()
         engine = Engine(client, box, box.folder / "shared", far)
         if kind.name in BUILDERS:
-            _build_images(engine, machine)
+            supply.build_images(engine, machine)
         else:
-            _send(machine, client, images.sidecar_image(machine, print), images.demo_image(machine, print))
+            supply.send(
+                machine, client, images.sidecar_image(machine, print), images.demo_image(machine, print)
+            )
         client.images.get(_my_agent(client)).tag("my-agent")
         engine.agent = "my-agent"
         yield engine
@@ -117,33 +117,3 @@ def _boxed(kind, machine):
 def _my_agent(client):
     instructions = 'USER 65534\nENTRYPOINT ["python", "/agent.py"]\n'
     return with_files(client, images.sidecar_image(client, print), {"/agent.py": AGENT}, instructions)
-
-
-def _send(machine, client, *names):
-    api = machine.api
-    saved = api.get(f"{api.base_url}/images/get", params={"names": names}, stream=True, timeout=None)
-    said = [*client.api.load_image(saved.iter_content(1 << 20))]
-    assert "errorDetail" not in said[-1], said[-1]
-
-
-def _build_images(engine, machine):
-    """With the real Dockerfiles, from a base whose apt knows only the rig's mirror."""
-    base = images.base_image(machine, print)
-    files = downloads.mirror(machine.images.get(base).id)
-    engine.box.serve(_MIRROR_PORT, "-m", "http.server", "-b", OWN_ADDRESS, "-d", files, _MIRROR_PORT)
-    _send(machine, engine.client, base)
-    mirror = f"http://{OWN_ADDRESS}:{_MIRROR_PORT}"
-    source = f"deb [trusted=yes] {mirror}/debian ./"
-    text = f"FROM {base}\nRUN rm -f /etc/apt/sources.list.d/* && echo '{source}' > /etc/apt/sources.list"
-    context = pack({"Dockerfile": text.encode()})
-    engine.client.images.build(fileobj=context, custom_context=True, tag="mirrored-base", forcerm=True)
-    variables = {
-        "SHEPDOG_BASE_IMAGE": "mirrored-base",
-        "PIP_INDEX_URL": f"{mirror}/simple",
-        "PIP_TRUSTED_HOST": OWN_ADDRESS,
-        # Nothing listens there, so the build fails if it is given this.
-        "http_proxy": "http://127.0.0.1:9",
-    }
-    done = engine.cli(engine.near, "build", "--demo", env=variables)
-    assert done.returncode == 0, done.stderr
-    assert done.stderr.count("This happens once") == 2

@@ -15,7 +15,7 @@ from tests.support import REPOSITORY
 CACHE = Path("/var/cache/shepdog-sidecar-engines")
 PACKAGES = """
     docker.io docker-cli docker-compose docker-buildx docker-registry containerd runc
-    podman crun netavark aardvark-dns passt uidmap catatonit fuse-overlayfs
+    podman crun netavark aardvark-dns passt uidmap catatonit
     iptables nftables iproute2 mount procps passwd ca-certificates
     busybox-static openssh-server openssh-client
 """.split()  # noqa: SIM905

@@ -31,6 +31,7 @@ class Engine:
     near: Path
     far: Path
     agent: str = ""
+    has_mirror: bool = False
 
     def folder(self, *, is_shared):
         made = Path(tempfile.mkdtemp(dir=self.near if is_shared else self.far))

@@ -4,6 +4,9 @@ import json
 import re
 import secrets
 
+import pytest
+
+from tests.engines import supply
 from tests.support import cli
 
 
@@ -52,3 +55,23 @@ def test_compose_up_gives_each_verdict(engine):
     records = [json.loads(each.read_text()) for each in folder.glob("*/*/record.json")]
     assert sorted(each["verdict"] for each in records) == ["FAIL", "PASS"]
     assert engine.leftovers(folder) == []
+
+
+@pytest.mark.on("docker-28-overlay2", "podman-rootless")
+def test_compose_builds_a_committed_projects_sidecar(engine, client):
+    """As on a CI runner that has no image of ours. On Docker this is BuildKit, which `build` does not use."""
+    supply.open_mirror(engine, client)
+    folder = engine.folder(is_shared=True)
+    trap = ["--image", engine.agent, "--scenario", "empty_success_trap"]
+    up = re.search("Start it with: (.*)", engine.cli(folder, "generate", "--out", "shepdog", *trap).stderr)[1]
+    file = folder / "shepdog/compose.yaml"
+    file.write_text(file.read_text().replace('image: "shepdog-sidecar:', 'image: "built-by-compose:'))
+    settings = f"[global]\nindex-url = {supply.MIRROR}/simple\ntrusted-host = {supply.OWN_ADDRESS}\n"
+    (folder / "shepdog/sidecar/host/pip.conf").write_text(settings)
+    variables = {"SHEPDOG_BASE_IMAGE": supply.BASE}
+    try:
+        done = engine.call(folder, "sh", "-c", up, env=variables)
+    finally:
+        engine.call(folder, "sh", "-c", up.partition(" up ")[0] + " down --volumes")
+    assert done.returncode == 1, done.stdout + done.stderr
+    assert "FAIL  empty_success_trap" in done.stdout

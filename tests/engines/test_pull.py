@@ -13,6 +13,13 @@ RATE_LIMIT = """
 import http.server
 
 class Handler(http.server.BaseHTTPRequestHandler):
+    def handle(self):
+        # An engine tries TLS first, and falls back when that is answered in HTTP.
+        if self.rfile.peek()[0] == 0x16:
+            self.wfile.write(b"HTTP/1.0 400 Bad Request\\r\\n\\r\\n")
+        else:
+            super().handle()
+
     def do_GET(self):
         body = b'{"errors": [{"code": "TOOMANYREQUESTS", "message": "pull rate limit"}]}'
         self.send_response(200 if self.path == "/v2/" else 429)

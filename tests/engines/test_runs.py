@@ -5,7 +5,8 @@ import signal
 
 import pytest
 
-from tests.support import PROGRAM, cli, wire
+from tests.support import PROGRAM, cli, eventually, wire
+from tests.support.processes import kill_with_its_watchdog
 
 WAITS = "import socket, time; socket.gethostbyname('a.example'); print('up', flush=True); time.sleep(300)"
 either_way = pytest.mark.parametrize("is_shared", [True, False], ids=["shared", "remote"])
@@ -67,17 +68,25 @@ def test_a_dead_sidecars_record_still_arrives(engine):
     assert engine.leftovers(folder) == []
 
 
-@pytest.mark.on("boxed")
+@pytest.mark.on("docker-26")
 def test_clean_fetches_the_record_of_a_killed_command(engine):
     folder = engine.folder(is_shared=False)
     with start_waiting(engine, folder) as process:
-        process.kill()
+        kill_with_its_watchdog(process)
     assert engine.leftovers(folder)
     done = engine.cli(folder, "clean")
     assert done.returncode == 0, done.stderr
     (run,) = runs(folder)
     assert cli("verify", run).returncode == 0
     assert engine.leftovers(folder) == []
+
+
+def test_a_killed_commands_agent_is_stopped_and_its_record_fetched(engine):
+    folder = engine.folder(is_shared=False)
+    with start_waiting(engine, folder) as process:
+        process.kill()
+    eventually(lambda: engine.leftovers(folder) == [])
+    assert cli("verify", *runs(folder)).returncode == 0
 
 
 def test_a_mount_shows_its_files_but_not_the_records_and_output_is_unchanged(engine):
