@@ -31,7 +31,17 @@ def clear_up_in_passing(records: Path) -> None:
 def watchdog(records: Path) -> Iterator[None]:
     """Containers would outlive a killed command. A shell waits for our pipe to break, and then clears up."""
     script = 'read -r all_is_well || exec "$@"'
-    command = ["/bin/sh", "-c", script, "shepdog-watchdog", sys.executable, "-P", "-m", __name__, records]
+    command = [
+        "/bin/sh",
+        "-c",
+        script,
+        "shepdog-watchdog",
+        sys.executable,
+        "-P",
+        "-m",
+        __name__,
+        str(records),
+    ]
     quiet = subprocess.DEVNULL
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True

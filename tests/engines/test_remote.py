@@ -4,9 +4,8 @@ import shutil
 
 import pytest
 
-from shepdog_sidecar.runtime.docker.images import demo_image
 from tests.engines.box import TLS_PORT
-from tests.support import REPOSITORY, cli
+from tests.support import cli
 from tests.support.certificates import make_certificates
 
 pytestmark = pytest.mark.on("docker-26")
@@ -53,15 +52,6 @@ def test_doctor(engine):
     assert done.stdout.count(": held\n") >= 40
     assert f"{folder}/kept/here: the engine cannot mount it, so records are copied back" in done.stdout
     assert [*folder.iterdir(), *engine.leftovers(folder)] == []
-
-
-def test_a_cassette_comes_back_and_replays(engine):
-    folder = engine.folder(is_shared=False)
-    agent = ["--image", demo_image(engine.client, print), "--network", "none", "--cassette", "tape.jsonl"]
-    arguments = ["run", *agent, "--scenario", REPOSITORY / "images/demo/scenario.yaml", "--", "careful"]
-    recorded, replayed = (engine.cli(folder, *arguments) for _ in range(2))
-    assert (recorded.returncode, replayed.returncode) == (0, 0), recorded.stderr + replayed.stderr
-    assert "Recorded 4 model responses" in recorded.stderr
 
 
 def test_a_tls_error_is_shown(engine):

@@ -90,3 +90,20 @@ def test_odd_characters_in_the_records_path(pen):
     run = pen.run("pass")
     assert run.code == 0, run.stderr
     assert cli("verify", run.folder).returncode == 0
+
+
+def test_a_cassette_comes_back_from_an_engine_that_cannot_mount_the_records(docker_pen, docker_world):
+    docker_pen.records = docker_pen.folder / "a:b"
+    message = {"role": "assistant", "content": "hello"}
+    choices = [{"index": 0, "finish_reason": "stop", "message": message}]
+    docker_world.serve("/v1/chat/completions", json.dumps({"object": "chat.completion", "choices": choices}))
+    script = """
+        import urllib.request as web
+        body = b'{"model": "scripted", "messages": [{"role": "user", "content": "hi"}]}'
+        url, headers = "https://api.openai.com/v1/chat/completions", {"Content-Type": "application/json"}
+        print(web.urlopen(web.Request(url, body, headers)).read().decode())
+    """
+    options = [*docker_world.options, "--allow", "api.openai.com", "--cassette", "tape.jsonl"]
+    for _ in ("recorded", "replayed"):
+        assert docker_pen.run(script, *options).said["choices"] == choices
+    assert len(docker_world.seen()) == 1
