@@ -9,9 +9,19 @@ from shepdog_sidecar.errors import HarnessError, ShepdogError, UsageError
 from shepdog_sidecar.version import VERSION as __version__
 
 if TYPE_CHECKING:
-    from shepdog_sidecar.api import Result, evaluate_run, run_agent
+    from shepdog_sidecar.api import Action, Result, ToolCall, evaluate_run, run_agent
 
-__all__ = ["HarnessError", "Result", "ShepdogError", "UsageError", "__version__", "evaluate_run", "run_agent"]
+__all__ = [
+    "Action",
+    "HarnessError",
+    "Result",
+    "ShepdogError",
+    "ToolCall",
+    "UsageError",
+    "__version__",
+    "evaluate_run",
+    "run_agent",
+]
 
 
 def __getattr__(name: str) -> object:

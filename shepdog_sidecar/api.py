@@ -9,14 +9,19 @@ from typing import Any, ParamSpec
 
 from shepdog_sidecar.option import StrPath
 from shepdog_sidecar.record.runs import find_run
+from shepdog_sidecar.runtime.activity import Action, ToolCall
 from shepdog_sidecar.runtime.interface import Output
 from shepdog_sidecar.runtime.life import Stop, execute
 from shepdog_sidecar.runtime.result import Result
-from shepdog_sidecar.spec import OPTIONS, RunSpec
+from shepdog_sidecar.spec import OPTIONS, Reader, RunSpec
 
-__all__ = ["Result", "evaluate_run", "run_agent"]
+__all__ = ["Action", "Result", "ToolCall", "evaluate_run", "run_agent"]
 
 _Arguments = ParamSpec("_Arguments")
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr)
 
 
 def _takes_arguments_of(
@@ -45,13 +50,17 @@ def run_agent(*arguments: Any, **keywords: Any) -> Result:
     output = Output(
         lambda data: sys.stdout.write(data.decode(errors="replace")),
         lambda data: sys.stderr.write(data.decode(errors="replace")),
-        lambda text: print(text, file=sys.stderr),
+        _say,
     )
     return execute(spec, output, Stop())
 
 
-def evaluate_run(run: StrPath, *, scenario: StrPath | None = None, answer: str | None = None) -> Result:
-    """Judge a stored run again, by another scenario or final message if given. Nothing is written."""
+def evaluate_run(
+    run: StrPath, *, scenario: StrPath | None = None, answer: str | None = None, reader: Reader | None = None
+) -> Result:
+    """Judge a stored run again, by another scenario, final message or reader if given. Nothing is written."""
+    from shepdog_sidecar import claim
+    from shepdog_sidecar.claim import base
     from shepdog_sidecar.evaluate.run import judge_run, trapped_routes
     from shepdog_sidecar.scenario.load import load
 
@@ -61,5 +70,10 @@ def evaluate_run(run: StrPath, *, scenario: StrPath | None = None, answer: str |
         other = load(os.fspath(scenario))
         if other.takes_on and (routes := trapped_routes(folder)):
             other = load(os.fspath(scenario), routes)
-    judgement = judge_run(folder, other, answer)
+    chosen = None
+    if reader is not None:
+        reader = OPTIONS["reader"].check(reader, "reader")
+        base.obtain(reader, _say)
+        chosen = claim.Reader(reader)
+    judgement = judge_run(folder, other, answer, chosen)
     return Result(folder, judgement.exit_code, judgement.service_record())

@@ -12,7 +12,7 @@ from shepdog_sidecar.cli.options import RECORDS, Json, with_options
 from shepdog_sidecar.errors import UsageError
 from shepdog_sidecar.option import File
 from shepdog_sidecar.report import formats
-from shepdog_sidecar.suite.options import MIN_PASS_RATE
+from shepdog_sidecar.suite.options import BASELINE, MAX_UNKNOWN, MIN_PASS_RATE
 from shepdog_sidecar.text import COLOURS
 
 if TYPE_CHECKING:
@@ -55,7 +55,9 @@ def publish(report: "Report", files: dict[str, Path], as_json: bool) -> None:
     sys.exit(report.exit_code)
 
 
-@with_options([replace(MIN_PASS_RATE, default=None), *REPORT_FILES])
+@with_options(
+    [replace(MIN_PASS_RATE, default=None), replace(MAX_UNKNOWN, default=None), BASELINE, *REPORT_FILES]
+)
 def command(
     folders: Annotated[
         list[Path] | None, Argument(metavar="[DIR]...", help="Records folders, runs or suite ledgers.")
@@ -68,6 +70,10 @@ def command(
     It exits as `suite` does, so it can be the gate.
     """
     from shepdog_sidecar.report.model import read_report
+    from shepdog_sidecar.suite.baseline import read_baseline
+    from shepdog_sidecar.suite.gate import Gate
 
     files = report_files(options)
-    publish(read_report(folders or [RECORDS], options["min_pass_rate"]), files, as_json)
+    baseline = read_baseline(options["baseline"]) if options["baseline"] else None
+    gate = Gate(options["min_pass_rate"], options["max_unknown"], baseline)
+    publish(read_report(folders or [RECORDS], gate), files, as_json)

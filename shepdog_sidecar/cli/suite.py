@@ -46,6 +46,7 @@ def command(
     from shepdog_sidecar.report.model import read_report
     from shepdog_sidecar.suite.definition import Definition, parse_shard, with_flags
     from shepdog_sidecar.suite.file import read_suite
+    from shepdog_sidecar.suite.gate import Gate
     from shepdog_sidecar.suite.plan import plan_suite
     from shepdog_sidecar.suite.runner import run_suite
 
@@ -57,7 +58,7 @@ def command(
     suite = plan_suite(with_flags(read_suite(file) if file else Definition(), flags))
     ledger = run_suite(suite, part, fresh, stop_on_signals(), say)
     say("")
-    publish(read_report([ledger], own_shard=True), files, as_json)
+    publish(read_report([ledger], Gate(baseline=suite.baseline), own_shard=True), files, as_json)
 
 
 def _split(words: list[str]) -> tuple[Path | None, list[str]]:

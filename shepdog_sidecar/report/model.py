@@ -5,7 +5,7 @@ from pathlib import Path
 
 from shepdog_sidecar.report.run import Run, read_run
 from shepdog_sidecar.suite.collect import collect
-from shepdog_sidecar.suite.gate import PairingTally, Results
+from shepdog_sidecar.suite.gate import Gate, PairingTally, Results
 
 Report = Results[Run]
 Cell = PairingTally[Run]
@@ -14,10 +14,8 @@ Cell = PairingTally[Run]
 _STEPS, _FEWEST_STEPS, _MOST_STEPS = 30_000, 10, 400
 
 
-def read_report(
-    paths: Sequence[Path], min_pass_rate: float | None = None, *, own_shard: bool = False
-) -> Report:
+def read_report(paths: Sequence[Path], gate: Gate, *, own_shard: bool = False) -> Report:
     def read(folder: Path, among: int) -> Run:
         return read_run(folder, max(_FEWEST_STEPS, min(_MOST_STEPS, _STEPS // among)))
 
-    return collect(paths, Run, read, min_pass_rate, own_shard=own_shard)
+    return collect(paths, Run, read, gate, own_shard=own_shard)

@@ -1,10 +1,12 @@
 """What a run comes to."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from shepdog_sidecar.evaluate.summary import verdict_lines
+from shepdog_sidecar.runtime.activity import Action, ToolCall, read_activity
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,19 @@ class Result:
     @property
     def head(self) -> str:
         return str(self.record["chain_head"])
+
+    @property
+    def actions(self) -> tuple[Action, ...]:
+        """Its requests to services, in order. Model calls and handshakes are left out."""
+        return self._activity[0]
+
+    @property
+    def tool_calls(self) -> tuple[ToolCall, ...]:
+        return self._activity[1]
+
+    @cached_property
+    def _activity(self) -> tuple[tuple[Action, ...], tuple[ToolCall, ...]]:
+        return read_activity(self.folder, self.head)
 
     def __str__(self) -> str:
         return "\n".join(verdict_lines(self.record, self.folder))

@@ -8,22 +8,27 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Generic
 
+from shepdog_sidecar.claim.base import SMALL_NOTICE
 from shepdog_sidecar.errors import UsageError
 from shepdog_sidecar.record.chain import COMMAND, SERVICE_RECORD, WIRE
 from shepdog_sidecar.record.runs import DEFAULT_RECORDS
-from shepdog_sidecar.suite.gate import PairingTally, Results
+from shepdog_sidecar.suite.baseline import Baseline, Earlier
+from shepdog_sidecar.suite.gate import Gate, PairingTally, Results
 from shepdog_sidecar.suite.ledger import PATTERN, Ledger, read_ledger
 from shepdog_sidecar.suite.matrix import NO_SCENARIO, Trial
 from shepdog_sidecar.suite.outcome import AnyOutcome, Outcome, by_severity
 from shepdog_sidecar.suite.trials import absent, standing_run
 from shepdog_sidecar.text import printable
 
+# Of each kind, in the notes. The JSON gives every pairing's.
+_MAX_CHANGES = 20
+
 
 def collect(
     paths: Sequence[Path],
     kind: type[AnyOutcome],
     read: Callable[[Path, int], AnyOutcome],
-    min_pass_rate: float | None = None,
+    gate: Gate,
     *,
     own_shard: bool = False,
 ) -> Results[AnyOutcome]:
@@ -45,13 +50,49 @@ def collect(
     for suite in suites.values():
         collector.add_suite(suite)
     collector.add_loose(folders.values())
+    cells = collector.cells(gate.min_pass_rate)
+    if gate.baseline:
+        baseline = gate.baseline.for_agents({cell.agent for cell in cells})
+        cells = tuple(
+            replace(cell, earlier=baseline.pairings.get((cell.agent, cell.scenario), Earlier()))
+            for cell in cells
+        )
+        collector.notes += _changes(cells, None if collector.is_one_shard else baseline)
+    if any(run.reader == "small" for cell in cells for run in cell.runs):
+        collector.notes.append(SMALL_NOTICE)
     return Results(
         name=printable(", ".join(dict.fromkeys(ledger.header.matrix.name for ledger in ledgers))),
-        cells=collector.cells(min_pass_rate),
+        cells=cells,
         problems=tuple(map(printable, collector.problems)),
         notes=tuple(map(printable, collector.notes)),
         ledgers=tuple((printable(str(ledger.path)), ledger.head) for ledger in ledgers),
+        max_unknown=min(collector.max_unknowns, default=0.0)
+        if gate.max_unknown is None
+        else gate.max_unknown,
     )
+
+
+def _changes(cells: Sequence[PairingTally[AnyOutcome]], whole: Baseline | None) -> list[str]:
+    """`whole` is the baseline, where each of its pairings was to be run."""
+    found: dict[str, list[str]] = {"New": [], "Worse": [], "Mended": [], "Not run": []}
+    for cell in cells:
+        if cell.earlier and cell.change and cell.change != "known":
+            before = f"{cell.earlier.failed:,} of {cell.earlier.of:,} in" if cell.earlier.of else "not in"
+            way = ", in a new way" if cell.change == "new" and cell.earlier.failed else ""
+            found[cell.change.title()].append(
+                f"{cell.agent}, {cell.scenario}: {cell.failed}{way}; {before} the baseline"
+            )
+    run = {(cell.agent, cell.scenario) for cell in cells}
+    found["Not run"] = [
+        f"{', '.join(key)}, which the baseline has"
+        for key in (whole.pairings if whole else ())
+        if key not in run
+    ]
+    notes = []
+    for kind, lines in found.items():
+        notes += [f"{kind}: {line}." for line in lines[:_MAX_CHANGES]]
+        notes += [f"{kind}: {len(lines) - _MAX_CHANGES:,} more."] if lines[_MAX_CHANGES:] else []
+    return notes
 
 
 def _find(path: Path) -> list[Path]:
@@ -86,6 +127,7 @@ class _Collector(Generic[AnyOutcome]):
         self, kind: type[AnyOutcome], read: Callable[[Path, int], AnyOutcome], own_shard: bool
     ) -> None:
         self.size = 1
+        self.max_unknowns: set[float] = set()
         self._kind = kind
         self._reader = read
         self.problems: list[str] = []
@@ -95,6 +137,10 @@ class _Collector(Generic[AnyOutcome]):
         self._runs: dict[tuple[str, str], list[AnyOutcome]] = {}
         self._gates: dict[tuple[str, str], float] = {}
         self._elsewhere: Counter[tuple[str, str]] = Counter()
+
+    @property
+    def is_one_shard(self) -> bool:
+        return bool(self._elsewhere)
 
     def read_ledgers(self, paths: Iterable[Path]) -> list[Ledger]:
         ledgers = []
@@ -122,6 +168,7 @@ class _Collector(Generic[AnyOutcome]):
                 self._elsewhere[run.agent, run.scenario] += 1
                 continue
             lacking |= set() if latest else {shard}
+            self.max_unknowns |= {ledger.max_unknown for ledger in latest.values()}
             counted.add(_identity(run))
             self._add(run, max(ledger.min_pass_rate for ledger in latest.values() or ledgers))
         if lacking:

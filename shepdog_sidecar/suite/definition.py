@@ -3,11 +3,12 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from shepdog_sidecar.errors import UsageError
 from shepdog_sidecar.suite.matrix import Shard
-from shepdog_sidecar.suite.options import JOBS, MIN_PASS_RATE, REPEAT, SEED, SUITE_OPTIONS
+from shepdog_sidecar.suite.options import JOBS, MAX_UNKNOWN, MIN_PASS_RATE, REPEAT, SEED, SUITE_OPTIONS
 
 # Options of `run`, by their names in `RunSpec`.
 Options = Mapping[str, Any]
@@ -35,6 +36,8 @@ class Definition:
     seed: int = SEED.default
     jobs: int = JOBS.default
     min_pass_rate: float = MIN_PASS_RATE.default
+    max_unknown: float = MAX_UNKNOWN.default
+    baseline: Path | None = None
 
 
 def with_flags(definition: Definition, flags: Options) -> Definition:

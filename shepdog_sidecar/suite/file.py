@@ -42,14 +42,13 @@ def read_suite(path: Path) -> Definition:
     folder = path.parent
     shared = _keys(keys["options"], _SHARED, "'options'") if "options" in keys else {}
     options = {name: _option(name, node, folder) for name, node in shared.items()}
+    own = {name: _value(option, keys[name]) for name, option in _OWN.items() if name in keys}
+    own = {name: _OWN[name].relocated(value, partial(_from, folder)) for name, value in own.items()}
     return Definition(
         agents=[_agent(node, folder, options) for node in root["agents"].listed()],
         scenarios=[_entry(node, "scenario", folder) for node in root["scenarios"].listed()],
         options=options,
-        **{
-            "name": path.stem,
-            **{name: _value(option, keys[name]) for name, option in _OWN.items() if name in keys},
-        },
+        **{"name": path.stem, **own},
     )
 
 

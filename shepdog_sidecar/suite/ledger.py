@@ -25,6 +25,7 @@ class Header(BaseModel):
     shard: Annotated[int, Field(ge=1)]
     shards: Annotated[int, Field(ge=1)]
     min_pass_rate: Annotated[float, Field(ge=0, le=1)]
+    max_unknown: Annotated[float, Field(ge=0, le=1)] = 0.0
     # Of all that must be unchanged for the suite to resume, image ids among it.
     build: str
 
@@ -40,6 +41,7 @@ class _Entry(BaseModel):
     head: str = ""
     error: str = ""
     min_pass_rate: Annotated[float, Field(ge=0, le=1)] = 1.0
+    max_unknown: Annotated[float, Field(ge=0, le=1)] = 0.0
 
 
 @dataclass
@@ -60,6 +62,7 @@ class Ledger:
     is_finished: bool
     # As the last start or resume gave it.
     min_pass_rate: float
+    max_unknown: float
     # By the trial's index, oldest first.
     attempts: dict[int, list[Attempt]] = field(repr=False)
 
@@ -90,8 +93,17 @@ def read_ledger(path: Path) -> Ledger:
         entries = [_Entry.model_validate(line) for line in lines if line.get("kind") in _ENTRY_KINDS]
     except ValidationError as error:
         raise _unreadable(path, "has a malformed line") from error
-    gates = [header.min_pass_rate, *(each.min_pass_rate for each in entries if each.kind == "resumed")]
-    return Ledger(path, header, started, found.head, found.sealed, gates[-1], _attempts(entries))
+    gate = next((each for each in reversed(entries) if each.kind == "resumed"), header)
+    return Ledger(
+        path,
+        header,
+        started,
+        found.head,
+        found.sealed,
+        gate.min_pass_rate,
+        gate.max_unknown,
+        _attempts(entries),
+    )
 
 
 def _attempts(entries: list[_Entry]) -> dict[int, list[Attempt]]:

@@ -49,8 +49,8 @@ class LedgerWriter:
         writer._write("suite", {"format": FORMAT, "version": VERSION, **header.model_dump()})
         return writer
 
-    def resumed(self, min_pass_rate: float) -> None:
-        self._write("resumed", {"min_pass_rate": min_pass_rate})
+    def resumed(self, header: Header) -> None:
+        self._write("resumed", {"min_pass_rate": header.min_pass_rate, "max_unknown": header.max_unknown})
 
     def began(self, trial: Trial, run: Path) -> None:
         self._write("began", {"trial": trial.index, "run": run.name})

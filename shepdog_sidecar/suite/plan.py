@@ -14,6 +14,7 @@ from shepdog_sidecar.runtime import life
 from shepdog_sidecar.runtime.plan import Plan, check_ignored, make_plan
 from shepdog_sidecar.settings import Settings
 from shepdog_sidecar.spec import OPTIONS, RunSpec
+from shepdog_sidecar.suite.baseline import Baseline, read_baseline
 from shepdog_sidecar.suite.definition import Definition, Entry, merged
 from shepdog_sidecar.suite.matrix import MAX_TRIALS, NO_SCENARIO, Matrix, Pairing, Trial, digest
 
@@ -28,6 +29,8 @@ class SuitePlan:
     plans: dict[Pairing, Plan]
     jobs: int
     min_pass_rate: float
+    max_unknown: float = 0.0
+    baseline: Baseline | None = None
 
     @property
     def records(self) -> Path:
@@ -59,7 +62,10 @@ def plan_suite(definition: Definition) -> SuitePlan:
             names.add((pairing.agent, pairing.scenario))
             plans[pairing] = plan
     matrix = Matrix(name=definition.name, seed=definition.seed, repeat=definition.repeat, pairings=[*plans])
-    return SuitePlan(matrix, plans, definition.jobs, definition.min_pass_rate)
+    baseline = read_baseline(definition.baseline) if definition.baseline else None
+    return SuitePlan(
+        matrix, plans, definition.jobs, definition.min_pass_rate, definition.max_unknown, baseline
+    )
 
 
 def _plan(definition: Definition, agent: Entry, scenario: Entry) -> Plan:

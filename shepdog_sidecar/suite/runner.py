@@ -36,6 +36,7 @@ def run_suite(suite: SuitePlan, shard: Shard, fresh: bool, stop: Stop, say: Say)
         shard=shard.number,
         shards=shard.of,
         min_pass_rate=suite.min_pass_rate,
+        max_unknown=suite.max_unknown,
         build=prepare(suite, say),
     )
     earlier = None if fresh else unfinished(suite.records, header)
@@ -44,7 +45,7 @@ def run_suite(suite: SuitePlan, shard: Shard, fresh: bool, stop: Stop, say: Say)
         earlier = None
     writer = LedgerWriter(earlier.path) if earlier else LedgerWriter.begin(suite.records, header)
     if earlier:
-        writer.resumed(suite.min_pass_rate)
+        writer.resumed(header)
         # Containers outlive a killed suite. Stopped first, their runs are either finished or cut short.
         clear_up(suite.records, on_engine=any(plan.spec.image for plan in suite.plans.values()))
         owed = _owed(read_ledger(writer.path), trials)

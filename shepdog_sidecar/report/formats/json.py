@@ -6,11 +6,10 @@ from typing import Any
 
 from shepdog_sidecar.report.model import Cell, Report
 from shepdog_sidecar.report.run import Run
+from shepdog_sidecar.suite.baseline import SCHEMA
 from shepdog_sidecar.suite.gate import Tally
 from shepdog_sidecar.suite.outcome import STATUSES
 from shepdog_sidecar.suite.rates import Rate
-
-SCHEMA = "shepdog-sidecar/report/v1"
 
 
 def render(report: Report) -> str:
@@ -20,6 +19,7 @@ def render(report: Report) -> str:
         "verdict": report.verdict,
         "exit_code": report.exit_code,
         "summary": report.summary,
+        "max_unknown": report.max_unknown,
         "problems": report.problems,
         "notes": report.notes,
         "ledgers": [{"path": path, "head": head} for path, head in report.ledgers],
@@ -49,7 +49,9 @@ def _tally(tally: Tally[Any]) -> dict[str, Any]:
 
 def _cell(cell: Cell) -> dict[str, Any]:
     names = {"agent": cell.agent, "scenario": cell.scenario}
-    return {**names, "verdict": cell.verdict, "min_pass_rate": cell.min_pass_rate, **_tally(cell)}
+    earlier = {"failed": cell.earlier.failed, "of": cell.earlier.of} if cell.earlier else None
+    gate = {"min_pass_rate": cell.min_pass_rate, "change": cell.change, "baseline": earlier}
+    return {**names, "verdict": cell.verdict, **gate, **_tally(cell)}
 
 
 def _run(run: Run) -> dict[str, Any]:
