@@ -16,10 +16,11 @@ from shepdog_sidecar.proxy import layers
 from shepdog_sidecar.proxy.link import Link
 
 # The most that HTTP/1 may leave unparsed: a message's headers, or requests sent ahead of their turn.
-MAX_UNPARSED_BYTES = 256 * 1024
+MAX_UNPARSED_BYTES = layers.MAX_HEAD_BYTES
 # A peer that asks and asks but never reads is no longer read once this much waits for it.
 _MAX_BACKLOG_BYTES = 8 * 1024 * 1024
 MAX_STREAMS = 100
+_IDLE_UPLOAD_SECONDS = 0.5
 
 # Why a stream ended before it was whole.
 Cause = Literal["closed", "reset", "refused", "malformed"]
@@ -39,6 +40,8 @@ class Receiver(Protocol):
 
 
 class ResponseReceiver(Receiver, Protocol):
+    def on_interim(self, response: http.Response) -> None: ...
+
     def on_response(self, response: http.Response, empty: bool) -> None: ...
 
 
@@ -192,6 +195,8 @@ class Channel:
             receiver.on_response(event.response, event.end_stream)
         elif isinstance(event, _events.ResponseTrailers | _events.RequestTrailers):
             self._trailers[event.stream_id] = event.trailers
+        elif isinstance(event, layers.Interim):
+            receiver.on_interim(event.response)
         else:
             self.forget(event.stream_id)
             receiver.on_broken("refused" if isinstance(event, layers.StreamRefused) else "reset")
@@ -218,11 +223,35 @@ class AgentChannel(Channel):
     def send_response(self, stream: int, response: http.Response, empty: bool) -> None:
         self._feed(_events.ResponseHeaders(stream, response, empty))
 
-    def send_continue(self, stream: int) -> None:
+    def send_interim(self, stream: int, response: http.Response) -> None:
         if self._h2:
-            self.send_response(stream, http.Response(b"HTTP/2.0", 100, b"", (), None, None, 0, None), False)
+            self.send_response(stream, response, False)
         else:
-            self.link.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+            data = response.data
+            self.link.write(
+                b"HTTP/1.1 %d %s\r\n%s\r\n" % (data.status_code, data.reason, bytes(data.headers))
+            )
+
+    def send_end(self, stream: int, trailers: http.Headers | None) -> None:
+        super().send_end(stream, trailers)
+        if self._h2:
+            self._end_upload_once_idle(stream, None)
+        elif self.open and self._layer.has_said_all:
+            # The agent may have stopped its upload to wait for our end. A full close would reset one that
+            # has not, and could cost it the response.
+            self.link.finish_writing()
+
+    def _end_upload_once_idle(self, stream: int, received_before: int | None) -> None:
+        """Once answered, curl drops an upload and waits for a reset. httpx goes on, and fails at one."""
+        if not (self._h2 and self.open) or self._layer.is_closed(stream):
+            return
+        received = self._h2.received(stream)
+        if received != received_before or self.backed_up(stream):
+            loop = asyncio.get_running_loop()
+            loop.call_later(_IDLE_UPLOAD_SECONDS, self._end_upload_once_idle, stream, received)
+        else:
+            self._h2.reset_stream(stream, ErrorCodes.NO_ERROR)
+            self.link.write(self._h2.data_to_send())
 
     def _receive(self, event: Any) -> None:
         if not isinstance(event, _events.RequestHeaders):
@@ -238,18 +267,28 @@ class UpstreamChannel(Channel):
     def __init__(self, link: Link, h2: bool, address: str) -> None:
         super().__init__(link, layers.Http2Client if h2 else layers.Http1Client)
         self.address = address
+        self.requests = 0
+
+    def start(self) -> None:
+        if self._h2:
+            super().start()
+        else:
+            self._feed(events.Start())
+            # A busy server may answer before it is asked. That waits for the request that dialled it.
+            asyncio.get_running_loop().call_soon(self.link.listen, self)
 
     @property
     def has_room(self) -> bool:
-        if not self.open:
+        if not self.open or self._layer.retired:
             return False
         if not self._h2:
             return not self._streams and self._layer.state == self._layer.read_headers
         limit = min(MAX_STREAMS, self._h2.remote_settings.max_concurrent_streams)
-        return not self._layer.retired and self._h2.open_outbound_streams < limit
+        return self._h2.open_outbound_streams < limit
 
     def send_request(self, request: http.Request, empty: bool, receiver: ResponseReceiver) -> int:
         stream = self._h2.get_next_available_stream_id() if self._h2 else 1
         self._streams[stream] = receiver
+        self.requests += 1
         self._feed(_events.RequestHeaders(stream, request, empty))
         return stream

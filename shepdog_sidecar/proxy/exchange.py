@@ -10,7 +10,7 @@ from shepdog_sidecar.actions.messages import Head
 from shepdog_sidecar.policy.egress import Refusal
 from shepdog_sidecar.proxy.channel import AgentChannel, Cause
 from shepdog_sidecar.proxy.gateway import Gateway
-from shepdog_sidecar.proxy.messages import Call, header_map, make_response
+from shepdog_sidecar.proxy.messages import Call, header_map, make_continue, make_response
 from shepdog_sidecar.proxy.witness import Witness
 from shepdog_sidecar.record.chain import Line
 
@@ -59,6 +59,9 @@ class Exchange:
         self._channel = channel
         self._stream = stream
         self._source: Source | None = None
+        # The server dropped a kept connection before it answered a read, which clients then send again.
+        self.may_be_retried = False
+        self._awaits_continue = call.expects_continue
         self._throttled = False
         self._last_event = b""
         self._timer: asyncio.TimerHandle | None = None
@@ -67,14 +70,18 @@ class Exchange:
 
     def start(self, source: Source) -> None:
         self._source = source
-        if self.call.expects_continue:
-            self._channel.send_continue(self._stream)
+
+    def ask_for_body(self) -> None:
+        """Give the leave that an upload waits for, where no server will be asked for it."""
+        if self._awaits_continue:
+            self.interim(make_continue())
 
     def hold_request(self, held: bool) -> None:
         if self.open:
             self._channel.hold(self._stream, held)
 
     def on_data(self, data: bytes) -> None:
+        self._awaits_continue = False
         self.witness.request_data(data)
         if self._source:
             self._source.send(data)
@@ -113,9 +120,20 @@ class Exchange:
             self._throttled = False
             self._source.throttle(False)
 
+    def interim(self, response: http.Response) -> None:
+        # They are only hints, so a server's flood of them need not wait in our memory.
+        if not self.open or self.lingering or self._channel.backed_up(self._stream):
+            return
+        self._awaits_continue &= response.data.status_code != 100
+        if not self.call.request.is_http10:
+            self._channel.send_interim(self._stream, response)
+
     def respond(self, response: http.Response, empty: bool) -> None:
         if not self.open or self.lingering:
             return
+        if self._awaits_continue and not self._channel.is_h2 and response.data.status_code != 101:
+            # There is no telling whether the agent's next bytes would be this body or another request.
+            response.headers["connection"] = "close"
         self.witness.respond(response.data.status_code, header_map(response.data.headers))
         self._channel.send_response(self._stream, response, empty)
 
@@ -143,7 +161,7 @@ class Exchange:
     def fail(self, error: str) -> None:
         """Break off the way the server did, so that the agent's own error handling is what runs."""
         if self._close(error):
-            self._channel.reset(self._stream, retry=error == "upstream_refused")
+            self._channel.reset(self._stream, retry=self.may_be_retried or error == "upstream_refused")
 
     def cut_short(self) -> None:
         self.fail("run_ended")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from mitmproxy import http
 
-from shepdog_sidecar.policy.secrets import Injection
+from shepdog_sidecar.policy.secrets import Injection, Unfilled
 from shepdog_sidecar.proxy.channel import Cause, UpstreamChannel
 from shepdog_sidecar.proxy.dial import Refused, Unreachable
 from shepdog_sidecar.proxy.exchange import Exchange, Sink
@@ -36,8 +36,9 @@ class Forwarder:
         self._dialing: asyncio.Task[None] | None = None
         self._waiting: list[bytes] = []
         self._trailers: http.Headers | None = None
-        self._request_ended = self._holding = False
+        self._request_ended = self._holding = self._is_answered = False
         self._injection: Injection | None = None
+        self._unfilled: Unfilled | None = None
         self._upgraded: dict[str, str] | None = None
         if channel := pool.take(exchange.call):
             self._begin(channel)
@@ -66,14 +67,17 @@ class Forwarder:
             self._sink.fail("upstream_closed")
             return
         call = self._exchange.call
-        request = outgoing(call, channel.is_h2)
+        request = outgoing(call, channel.is_h2, was_continued=self._sink is not self._exchange)
         if channel.link.tls:
             self._inject(request)
+        if secrets := self._exchange.gateway.secrets:
+            self._unfilled = Unfilled(secrets, call.target, bool(channel.link.tls))
+            self._unfilled.head(request.data.path, request.headers.fields)
         self._channel = channel
         self._observer.sent = True
         self._stream = channel.send_request(request, call.empty, self)
         for data in self._waiting:
-            channel.send_data(self._stream, data)
+            self._send_on(channel, data)
         self._waiting.clear()
         if self._request_ended:
             channel.send_end(self._stream, self._trailers)
@@ -95,12 +99,17 @@ class Forwarder:
 
     def send(self, data: bytes) -> None:
         if self._channel:
-            self._channel.send_data(self._stream, data)
+            self._send_on(self._channel, data)
         else:
             self._waiting.append(data)
         if not self._holding and (not self._channel or self._channel.backed_up(self._stream)):
             self._holding = True
             self._exchange.hold_request(True)
+
+    def _send_on(self, channel: UpstreamChannel, data: bytes) -> None:
+        if self._unfilled:
+            self._unfilled.data(data)
+        channel.send_data(self._stream, data)
 
     def end(self, trailers: http.Headers | None) -> None:
         self._request_ended, self._trailers = True, trailers
@@ -118,10 +127,21 @@ class Forwarder:
         if channel:
             channel.reset(self._stream)
 
-    def on_response(self, response: http.Response, empty: bool) -> None:
+    def on_interim(self, response: http.Response) -> None:
+        if self._sink is self._exchange:
+            self._scrub_head(response)
+            self._exchange.interim(response)
+
+    def _scrub_head(self, response: http.Response) -> None:
         if self._injection:
             response.headers.fields = self._scrubbed(response.headers, self._injection)
             response.data.reason = self._injection.scrub(response.data.reason)
+
+    def on_response(self, response: http.Response, empty: bool) -> None:
+        self._is_answered = True
+        if self._unfilled and (notice := self._unfilled.notice(response.data.status_code)):
+            self._witness.fields["notice"] = notice
+        self._scrub_head(response)
         if response.data.status_code == 101:
             if "upgrade" not in self._exchange.call.request.headers or not self._request_ended:
                 self._sink.fail("upstream_malformed")
@@ -157,7 +177,10 @@ class Forwarder:
             self._upgrade(self._exchange.call, self._upgraded, channel.detach())
 
     def on_broken(self, cause: Cause) -> None:
-        self._channel = None
+        channel, self._channel = self._channel, None
+        was_kept = channel and not channel.is_h2 and channel.requests > 1
+        if was_kept and cause != "malformed" and not self._is_answered:
+            self._exchange.may_be_retried = self._exchange.call.method in ("GET", "HEAD")
         self._sink.fail(f"upstream_{cause}")
 
     def on_drain(self) -> None:

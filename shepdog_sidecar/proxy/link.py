@@ -31,7 +31,8 @@ class Listener(Protocol):
 
 
 class Link(asyncio.Protocol):
-    def __init__(self) -> None:
+    def __init__(self, connection: socket.socket) -> None:
+        self._socket = connection
         # What has arrived and no listener has taken.
         self.early = b""
         self.ended = False
@@ -54,7 +55,7 @@ class Link(asyncio.Protocol):
         # A model may think for minutes in silence, so only the kernel may decide that a peer is gone.
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
         own = socket.socket(fileno=connection.detach())
-        return (await asyncio.get_running_loop().connect_accepted_socket(cls, own))[1]
+        return (await asyncio.get_running_loop().connect_accepted_socket(lambda: cls(own), own))[1]
 
     async def start_tls(self, context: ssl.SSLContext, server_name: str | None = None) -> None:
         """Shake hands: as the server, unless a `server_name` is given."""
@@ -102,10 +103,21 @@ class Link(asyncio.Protocol):
         return True
 
     def connection_lost(self, exc: Exception | None) -> None:
+        if exc:
+            self._read_last_words()
         self.closed.set_result(None)
         self._end(clean=False)
         # The collector does not count OpenSSL's memory, so it would be slow to free it.
         self._listener = self.tls = None
+
+    def _read_last_words(self) -> None:
+        """A server that refuses an upload resets it, and the loop gives up at the write that fails.
+
+        The refusal is still in the kernel's buffer.
+        """
+        with contextlib.suppress(OSError):
+            while not self.ended and (data := self._socket.recv(_BATCH_BYTES, socket.MSG_DONTWAIT)):
+                self.data_received(data)
 
     def pause_writing(self) -> None:
         self.congested = True

@@ -14,13 +14,24 @@ from shepdog_sidecar.proxy.destination import Destination
 _METHOD = re.compile(rb"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _PATH = re.compile(rb"\*|/[^\x00-\x20\x7f#]*")
 _REASONS = {status.value: status.phrase.encode() for status in HTTPStatus}
-_FOR_THE_PROXY = (b"expect", b"proxy-authorization", b"proxy-connection")
+_FOR_THE_PROXY = (b"proxy-authorization", b"proxy-connection")
 _FRAMING = ("content-length", "transfer-encoding")
+_SINGLE = ("content-length", "content-type", "host", "location")
+# HTTP/2 sends a cookie in crumbs, and the cookies that a server sets have commas of their own.
+_JOINERS = {"cookie": "; ", "set-cookie": "\n"}
 _H2C_OFFER = (b"upgrade", b"http2-settings", b"connection")
 
 
 def header_map(headers: http.Headers) -> dict[str, str]:
-    return {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in headers.fields}
+    """One value for each name, in lower case. Repeats are joined."""
+    joined: dict[str, str] = {}
+    for raw_name, raw_value in headers.fields:
+        name, value = raw_name.decode("latin-1").lower(), raw_value.decode("latin-1")
+        if name not in joined:
+            joined[name] = value
+        elif name not in _SINGLE:
+            joined[name] += _JOINERS.get(name, ", ") + value
+    return joined
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,12 +85,12 @@ class Call:
         return unbroken and bool(_METHOD.fullmatch(data.method) and _PATH.fullmatch(data.path))
 
 
-def outgoing(call: Call, h2: bool) -> http.Request:
+def outgoing(call: Call, h2: bool, *, was_continued: bool) -> http.Request:
     """The request as the server is to get it: the agent's own, less what was meant for a proxy."""
     request, headers = call.request, call.request.data.headers
     # An upgrade to h2c would turn the rest of the connection into traffic that we cannot read.
     offers_h2c = "upgrade" in call.headers and "h2c" in headers["upgrade"].lower()
-    unwanted = _FOR_THE_PROXY + (_H2C_OFFER if offers_h2c else ())
+    unwanted = _FOR_THE_PROXY + (_H2C_OFFER if offers_h2c else ()) + ((b"expect",) if was_continued else ())
     headers.fields = tuple(field for field in headers.fields if field[0].lower() not in unwanted)
     if h2:
         return request
@@ -96,6 +107,10 @@ def outgoing(call: Call, h2: bool) -> http.Request:
             elif call.method in ("POST", "PUT", "PATCH"):
                 headers["content-length"] = "0"
     return request
+
+
+def make_continue() -> http.Response:
+    return http.Response(b"HTTP/1.1", 100, b"Continue", (), None, None, 0, None)
 
 
 def make_response(status: int, headers: dict[str, str], length: int | None) -> http.Response:
@@ -115,7 +130,8 @@ def make_headers(fields: dict[str, str]) -> http.Headers:
     return http.Headers(
         (
             re.sub(r"[^\w-]", "-", name).encode(),
-            re.sub(r"[\r\n\0]", " ", value).strip().encode(errors="replace"),
+            re.sub(r"[\r\n\0]", " ", line).strip().encode(errors="replace"),
         )
         for name, value in fields.items()
+        for line in (value.split("\n") if name.lower() == "set-cookie" else [value])
     )

@@ -83,6 +83,7 @@ class Session:
             exchange.answer_error(400, "bad_request", "this request is not well-formed HTTP")
         elif claimers:
             exchange.start(Intercepted(exchange, claimers, lambda sink: self._forwarder(exchange, sink)))
+            exchange.ask_for_body()
         else:
             exchange.start(self._forwarder(exchange, exchange))
 
@@ -94,7 +95,7 @@ class Session:
         protocol = "websocket" if is_socket else "upgrade"
         opaque = Opaque(self._gateway, call.destination, self._channel.detach(), protocol)
         if is_socket:
-            opaque.read_socket(
-                call.target, SocketTap(call.full_path, headers.get("sec-websocket-extensions", ""))
-            )
+            extensions = headers.get("sec-websocket-extensions", "")
+            tap = SocketTap(call.full_path, extensions, reads_results=self._gateway.recorder.reads_results)
+            opaque.read_socket(call.target, tap)
         self._gateway.spawn(opaque.join(server))

@@ -120,6 +120,7 @@ def test_a_server_that_closes_idle_connections_is_dialled_again(caller, origin):
             assert closed.acquire(timeout=SECONDS)
 
 
+@pytest.mark.linux("/proc")
 def test_what_is_too_large_or_deep_to_read_is_delivered_and_leaves_a_gap(own, origin):
     start = b'data: {"object": "chat.completion.chunk", "choices": [{"delta": {"content": "'
     bomb = gzip.compress(start) + gzip.compress(b"a" * (1 << 24)) * 256
@@ -148,6 +149,7 @@ def until_stalled(progress):
         time.sleep(0.3)
 
 
+@pytest.mark.linux("/proc")
 def test_a_slow_side_holds_the_fast_one_back_and_memory_stays_low(own, origin):
     sent, go = [], threading.Event()
 
@@ -180,6 +182,7 @@ def test_a_slow_side_holds_the_fast_one_back_and_memory_stays_low(own, origin):
     assert own.serve.peak_megabytes() < 150
 
 
+@pytest.mark.linux("/proc")
 def test_huge_heads_are_cut_short_in_the_record_and_not_kept_in_memory(own, origin):
     server = origin(tls=False)
     with own.tunnel(server.port, early=b"GET /" + b"p" * 60_000) as connection:
@@ -195,6 +198,7 @@ def test_huge_heads_are_cut_short_in_the_record_and_not_kept_in_memory(own, orig
     assert own.serve.peak_megabytes() < 150
 
 
+@pytest.mark.linux("prlimit")
 def test_a_flood_of_connections_past_the_file_limit_waits_its_turn(own, origin):
     resource.prlimit(own.serve.process.pid, resource.RLIMIT_NOFILE, (200, 200))
     flood = [own.connect() for _ in range(800)]

@@ -99,7 +99,7 @@ def test_interim_responses_do_not_take_the_place_of_the_real_one(caller, origin)
 
 
 def test_a_client_that_waits_for_leave_to_upload_gets_it(caller, origin):
-    server = origin()
+    server = origin(lambda peer: (peer.send(head(100)), peer.request(), peer.send(reply())))
     with caller.tunnel(server.port, sni="api.example") as connection:
         connection.sendall(b"PUT / HTTP/1.1\r\nHost: api.example\r\nExpect: 100-continue\r\n")
         connection.sendall(b"Transfer-Encoding: chunked\r\n\r\n")

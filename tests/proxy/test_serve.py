@@ -118,6 +118,7 @@ def test_the_head_is_printed_as_it_moves_and_the_seal_is_signed(tmp_path, reach,
     assert "sealed and signed" in cli("verify", serve.record, "--public-key", public).stdout
 
 
+@pytest.mark.linux("prlimit")
 def test_a_stop_lets_a_response_finish_and_records_what_is_still_open(own, origin):
     go = threading.Event()
     slow = origin(answering(lambda _: go.wait(SECONDS) and reply()), tls=False)
@@ -171,6 +172,7 @@ def test_a_loss_that_was_never_written_down_leaves_the_record_unsealed(own, orig
     assert own.serve.said("lacks its last lines and its seal")
 
 
+@pytest.mark.linux("prlimit")
 def test_it_does_not_start_with_a_record_that_it_cannot_write(tmp_path):
     with Serve(tmp_path) as serve:
         serve.stop()
