@@ -11,6 +11,10 @@ MASK_PREFIX = "SHEPDOG_MASK_"
 SIGNING_KEY = "SHEPDOG_SIGNING_KEY"
 RUN_ID = "SHEPDOG_RUN_ID"
 IMAGE_ID = "SHEPDOG_IMAGE_ID"
+NSS_MODULE = "SHEPDOG_NSS_MODULE"
+WAY_TO_HOST = "SHEPDOG_WAY_TO_HOST"
+# Within a project.
+HOST_SOCKET = "config/host.sock"
 
 Runtime = Literal["docker", "local"]
 # Not imported from `spec`, which stays on the host. mypy checks that these cover its choices.
@@ -87,3 +91,4 @@ class Places:
         self.ca = self.trust / "ca.pem"
         self.bundle = self.trust / "bundle.pem"
         self.java_store = self.trust / "cacerts"
+        self.nss_store = self.trust / "libnssckbi.so"

@@ -16,6 +16,8 @@ RUN . /host/settings.sh && python3 -m venv /opt/shepdog \
  && /opt/shepdog/bin/pip install --no-cache-dir --no-deps -r /tmp/requirements.txt
 COPY shepdog_sidecar/pen/launcher.c /tmp/
 RUN mkdir -p /.shepdog/bin && gcc -Os -static -s -o /.shepdog/bin/launcher /tmp/launcher.c
+COPY shepdog_sidecar/pen/nss_roots.c /tmp/
+RUN gcc -Os -s -shared -fPIC -nostdlib -ffreestanding -fno-stack-protector -o /opt/nss_roots.so /tmp/nss_roots.c
 
 FROM system AS encoder
 ARG ENCODER_URL=
@@ -36,6 +38,7 @@ COPY --from=tools /.shepdog /.shepdog
 ENV PATH=/opt/shepdog/bin:/usr/sbin:/usr/bin PYTHONPATH=/opt/app PYTHONUNBUFFERED=1 LANG=C.UTF-8
 
 FROM runtime
+COPY --from=tools /opt/nss_roots.so /opt/
 COPY --from=encoder /opt/encoder /opt/encoder
 ENV SHEPDOG_ENCODER=/opt/encoder OPENBLAS_NUM_THREADS=1
 COPY iptables/ /opt/app/iptables/

@@ -12,6 +12,7 @@ CA_NAME = "shepdog-sidecar CA"
 HASHED_NAME = "ca264355.0"
 
 JAVA_STORE = "cacerts"
+NSS_STORE = "libnssckbi.so"
 _ANYWHERE = ".*"
 _JAVA_FOLDERS = ".*/(security|java)"
 # Each store's name, and the folders in which a file of that name is one.
@@ -30,6 +31,7 @@ _STORES = {
     JAVA_STORE: _JAVA_FOLDERS,
     # Where this one exists, Java reads it and not cacerts.
     "jssecacerts": _JAVA_FOLDERS,
+    NSS_STORE: _ANYWHERE,
 }
 STORE_NAMES = tuple(_STORES)
 # Some clients read a folder and no bundle. A system's store tells which folders that system has.
@@ -70,20 +72,26 @@ def environment() -> dict[str, str]:
 def stores(found: bytes) -> dict[str, str]:
     """From the launcher's `--find`: each store's real path, and the file in `trust/` that covers it."""
     paths = found.decode(errors="surrogateescape").split("\0")
-    covers = {}
+    covers: dict[str, str] = {}
     for path, real in zip(paths[::2], paths[1::2], strict=False):
         folder, _, name = path.rpartition("/")
-        if name in _STORES and re.fullmatch(_STORES[name], folder):
+        if name == NSS_STORE:
+            # Red Hat's is a link to p11-kit, which other programs need too, and which reads the anchors.
+            covers |= {real: NSS_STORE} if real.endswith(f"/{NSS_STORE}") else {}
+        elif name in _STORES and re.fullmatch(_STORES[name], folder):
             covers[real] = JAVA_STORE if name.endswith(JAVA_STORE) else "bundle.pem"
             covers |= {f"{each}/{HASHED_NAME}": "ca.pem" for each in _CA_FOLDERS.get(path, ())}
     return dict(sorted(covers.items()))
 
 
-def java_store(bundle: str) -> bytes:
-    """The bundle as a JKS file. Every Java opens one, with its usual password or with none."""
-    certificates = re.findall(f"{ssl.PEM_HEADER}.*?{ssl.PEM_FOOTER}", bundle, re.DOTALL)
-    store = struct.pack("!III", 0xFEEDFEED, 2, len(certificates))
-    for number, pem in enumerate(certificates):
-        alias, der = f"root-{number}".encode(), ssl.PEM_cert_to_DER_cert(pem)
+def certificates(bundle: str) -> list[bytes]:
+    return list(map(ssl.PEM_cert_to_DER_cert, re.findall(f"{ssl.PEM_HEADER}[^-]*{ssl.PEM_FOOTER}", bundle)))
+
+
+def java_store(roots: list[bytes]) -> bytes:
+    """The certificates as a JKS file. Every Java opens one, with its usual password or with none."""
+    store = struct.pack("!III", 0xFEEDFEED, 2, len(roots))
+    for number, der in enumerate(roots):
+        alias = f"root-{number}".encode()
         store += struct.pack(f"!IH{len(alias)}sQH5sI", 2, len(alias), alias, 0, 5, b"X.509", len(der)) + der
     return store + hashlib.sha1("changeit".encode("utf-16-be") + b"Mighty Aphrodite" + store).digest()

@@ -1,12 +1,13 @@
 """Who may reach what. Pure: the names are judged before any lookup, the addresses before any dial."""
 
 import ipaddress
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from shepdog_sidecar.errors import UsageError
-from shepdog_sidecar.policy.names import Address, as_address, normal_host, path_readings
+from shepdog_sidecar.policy.names import Address, as_address, is_loopback, normal_host, path_readings
 from shepdog_sidecar.policy.rules import Rule
 from shepdog_sidecar.settings import PolicySettings
 
@@ -15,6 +16,12 @@ _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 _METADATA_V4 = ("100.100.100.200", "168.63.129.16", "192.0.0.192")
 _METADATA_V6 = ("fd00:ec2::254", "fd00:ec2::23", "fd20:ce::254")
 _METADATA = frozenset(map(ipaddress.ip_address, _METADATA_V4 + _METADATA_V6))
+# A fixed list, since a label of the agent's own choosing would carry its text to a name server.
+_SERVICE = re.compile(
+    r"_(?:mongodb|ldaps?|kerberos|sips?|xmpps?-client|matrix(?:-fed)?|imaps?|pop3s?|submissions?|jmap"
+    r"|ca(?:l|rd)davs?|autodiscover|etcd-client(?:-ssl)?|https?|postgresql|mysqlx?|minecraft)\._tcp\."
+)
+_PLAIN_NAME = re.compile(r"[a-z0-9_.-]+")
 
 
 @dataclass(frozen=True)
@@ -55,6 +62,9 @@ class Policy:
                 )
         self._named = [*self._allow, *self._passthrough, *scenario_routes]
         self.addresses = dict(map(_added_host, settings.add_hosts))
+        self.loopback_ports = frozenset(
+            rule.port for rule in self._allow if rule.port and is_loopback(rule.host)
+        )
 
     def passes_through(self, host: str, port: int) -> bool:
         return any(rule.names(host, port) for rule in self._passthrough)
@@ -90,6 +100,22 @@ class Policy:
         remedy = f"Add --allow {target.authority} to let it through."
         return Refusal("private", "private and host addresses need an --allow", remedy)
 
+    def check_lookup(self, name: str) -> Refusal | None:
+        """Judge a question for SRV or TXT records. These carry text both ways, so `open` is not enough."""
+        names = (name, _host_of(name))
+        for rule in self._deny:
+            if rule.is_whole_host and rule.port is None and any(map(rule.names_host, names)):
+                return Refusal("rule", f"--deny {rule.text}", "Remove that rule to let it through.")
+        rules = (*self._allow, *self._passthrough)
+        if _PLAIN_NAME.fullmatch(name) and any(rule.names_host(each) for rule in rules for each in names):
+            return None
+        remedy = f"Add --allow {names[1]} to have it looked up."
+        return Refusal("lookup", "SRV and TXT records need an --allow", remedy)
+
+    def may_look_up(self, name: str) -> bool:
+        host = _host_of(name)
+        return not (self.check_lookup(name) or host in self.addresses or is_loopback(host))
+
     def _denied(self, target: Target) -> Refusal | None:
         for rule in self._deny:
             # Unread traffic could hold the very request that the rule forbids.
@@ -103,6 +129,11 @@ class Policy:
             ):
                 return Refusal("rule", f"--deny {rule.text}", "Remove that rule to let it through.")
         return None
+
+
+def _host_of(name: str) -> str:
+    """The host that a well-known service's record belongs to."""
+    return name[service.end() :] if (service := _SERVICE.match(name)) else name
 
 
 def _allows(rules: Sequence[Rule], target: Target) -> bool:

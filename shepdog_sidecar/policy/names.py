@@ -9,6 +9,8 @@ from urllib.parse import unquote
 
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 
+LOCALHOST = "localhost"
+LOCALHOST_ADDRESSES = ("127.0.0.1", "::1")
 # DNS allows 253 characters. The rest is for those that IDNA drops.
 _LONGEST_NAME = 1024
 

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 
 from shepdog_sidecar.errors import UsageError
-from shepdog_sidecar.policy.names import as_address, normal_host, normal_path
+from shepdog_sidecar.policy.names import LOCALHOST, LOCALHOST_ADDRESSES, as_address, normal_host, normal_path
 
 _RULE = re.compile(
     r"(?:(?P<method>[A-Za-z]+|\*)\s+)?"
@@ -54,11 +54,17 @@ class Rule:
         either = re.compile("|".join(_glob(each).pattern for each in paths)) if paths else None
         # `10.*` means addresses. It must not take in 10.evil.example.
         digits_only = r"(?=[0-9.]+\Z)" if re.fullmatch(r"[0-9][0-9.*]*", host) else ""
-        return cls(text, method, host, port, path, re.compile(digits_only + _glob(host).pattern), either)
+        hosts = digits_only + _glob(host).pattern
+        if host in LOCALHOST_ADDRESSES:
+            hosts += f"|{_glob(LOCALHOST).pattern}"
+        return cls(text, method, host, port, path, re.compile(hosts), either)
 
     def names(self, host: str, port: int) -> bool:
         """Whether the rule is about this (normalised) host and port, whatever the request."""
         return self.port in (None, port) and self._host.match(host) is not None
+
+    def names_host(self, host: str) -> bool:
+        return self._host.match(host) is not None
 
     def matches(self, method: str, host: str, port: int, path: str) -> bool:
         """Whether the rule covers this request. The host and the path are already normalised."""

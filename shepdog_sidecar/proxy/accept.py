@@ -84,7 +84,9 @@ async def _serve_tls(gateway: Gateway, client: Link, destination: Destination, h
     destination = replace(destination, tls=True, alpn=_choose_alpn(hello))
     try:
         async with asyncio.timeout(_HANDSHAKE_SECONDS):
-            context = gateway.authority.context(destination.sni or destination.host, destination.alpn)
+            context = gateway.authority.context(
+                destination.sni or destination.certified_name, destination.alpn
+            )
             await client.start_tls(context)
     except (OSError, ValueError) as error:
         _note_rejection(gateway, destination, suspected=not isinstance(error, ssl.SSLError))

@@ -18,6 +18,13 @@ class Destination:
     alpn: str | None = None
     # Set where the front door has already decided against it.
     refusal: Refusal | None = None
+    # The address that the agent used for `localhost`.
+    dialled: str | None = None
+
+    @property
+    def certified_name(self) -> str:
+        """What the agent expects a certificate to name."""
+        return (self.dialled and (self.sni or self.dialled)) or self.host
 
     def is_mock(self, gateway: Gateway) -> bool:
         return gateway.mocks(self.host, self.port)

@@ -7,8 +7,9 @@ import socket
 import ssl
 from functools import lru_cache
 
+from shepdog_sidecar.pen import host_loopback
 from shepdog_sidecar.policy.egress import Policy, Refusal, Target
-from shepdog_sidecar.policy.names import as_address
+from shepdog_sidecar.policy.names import LOCALHOST, LOCALHOST_ADDRESSES, as_address, is_loopback
 from shepdog_sidecar.proxy.authority import UpstreamTrust
 from shepdog_sidecar.proxy.link import Link
 
@@ -37,6 +38,8 @@ class Unreachable(Exception):
 class Dialer:
     def __init__(self, policy: Policy, trust: UpstreamTrust) -> None:
         self.own_port: int | None = None
+        # In a container, the way to the host's loopback: a Unix socket's path, or a name that stands for it.
+        self.way_to_host = ""
         self._policy = policy
         self._trust = trust
 
@@ -56,16 +59,16 @@ class Dialer:
         """Refuse a tunnel only if no request inside it could pass."""
         return None if self._policy.depends_on_request(target.host, target.port) else self.check(target)
 
-    async def open(self, target: Target, alpn: tuple[str, ...] | None) -> tuple[Link, str]:
-        """Connect to a target that `check` has passed: over verified TLS, unless `alpn` is None."""
+    async def open(self, target: Target, alpn: tuple[str, ...] | None, name: str) -> tuple[Link, str]:
+        """Connect to a target that `check` has passed: over TLS that proves `name`, unless `alpn` is None."""
         try:
             async with asyncio.timeout(CONNECT_SECONDS):
-                connection, address = await self._connect(await self._vetted(target), target.port)
+                connection, address = await self._connect(await self._vetted(target), target)
                 with connection:
                     link = await Link.over(connection)
                 try:
                     if alpn is not None:
-                        await link.start_tls(self._trust.context(alpn), target.host)
+                        await link.start_tls(self._trust.context(alpn), name)
                 except BaseException:
                     link.abort()
                     raise
@@ -84,6 +87,8 @@ class Dialer:
         host = self._policy.addresses.get(target.host, target.host)
         if as_address(host):
             addresses = [host]
+        elif host == LOCALHOST:
+            addresses = list(LOCALHOST_ADDRESSES)
         elif not _HOST_NAME.fullmatch(host):
             # A resolver would undo the escapes in such a name, and look up another than was judged.
             raise Unreachable("upstream_unreachable", "it is not a host name")
@@ -95,14 +100,24 @@ class Dialer:
             return passed
         raise Refused(refusals[addresses[0]] or POLICY_ERROR)
 
-    async def _connect(self, addresses: list[str], port: int) -> tuple[socket.socket, str]:
-        for address in addresses[:-1]:
+    async def _connect(self, addresses: list[str], target: Target) -> tuple[socket.socket, str]:
+        connect = self._connect_to_host if self.way_to_host and is_loopback(target.host) else _connect_to
+        failures = []
+        for address in addresses:
+            seconds = None if address == addresses[-1] else _CONNECT_SECONDS_WITH_MORE_TO_TRY
             try:
-                async with asyncio.timeout(_CONNECT_SECONDS_WITH_MORE_TO_TRY):
-                    return await _connect_to(address, port), address
-            except OSError:
-                continue
-        return await _connect_to(addresses[-1], port), addresses[-1]
+                async with asyncio.timeout(seconds):
+                    return await connect(address, target.port), address
+            except OSError as error:
+                failures.append(error)
+        # The later ones are often of a family that this machine lacks, which says nothing of the server.
+        raise failures[0]
+
+    async def _connect_to_host(self, address: str, port: int) -> socket.socket:
+        if "/" in self.way_to_host:
+            return await host_loopback.connect(self.way_to_host, address, port)
+        found = await asyncio.get_running_loop().getaddrinfo(self.way_to_host, port, family=socket.AF_INET)
+        return await _connect_to(str(found[0][4][0]), port)
 
 
 async def _connect_to(address: str, port: int) -> socket.socket:

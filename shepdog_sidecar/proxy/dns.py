@@ -1,8 +1,10 @@
-"""DNS that never leaves: each name gets a made-up address, which later tells us the name."""
+"""The pen's DNS: each name gets a made-up address, which later tells us the name."""
 
 import asyncio
+import contextlib
 import ipaddress
 import socket
+from typing import Any
 
 import dns.exception
 import dns.flags
@@ -14,7 +16,8 @@ import dns.rrset
 
 from shepdog_sidecar.pen.addresses import HOSTNAME, PEN_V4
 from shepdog_sidecar.policy.names import is_loopback
-from shepdog_sidecar.proxy.recorder import Recorder
+from shepdog_sidecar.proxy.gateway import Gateway
+from shepdog_sidecar.proxy.lookups import Lookups
 
 # Agents' SSRF guards refuse private and reserved ranges, so the pool is a global one. Its holder, the
 # US Department of Defense, serves nothing there, and no address in it is ever dialled.
@@ -23,17 +26,21 @@ MAX_QUESTIONS = 100_000
 _TTL = 3600
 _QUERIES_PER_TURN = 64
 _TCP_IDLE_SECONDS = 30
+_UDP_BYTES = 512
 
 
 class Resolver:
-    def __init__(self, recorder: Recorder, own_names: tuple[str, ...] = ()) -> None:
+    def __init__(self, gateway: Gateway, own_names: tuple[str, ...] = ()) -> None:
         self.names: dict[str, str] = {}
         self._addresses = dict.fromkeys((HOSTNAME, *own_names), PEN_V4)
-        self._recorder = recorder
+        self._gateway = gateway
+        self._recorder = gateway.recorder
+        self._lookups = Lookups(gateway.policy, gateway.recorder)
         self._asked: set[tuple[str, str]] = set()
         self._overflowed = False
 
-    def answer(self, packet: bytes) -> bytes | None:
+    def _answer(self, packet: bytes) -> bytes | dns.message.Message | None:
+        """The response: ready to send, or still to be filled by a real look-up."""
         try:
             query = dns.message.from_wire(packet, question_only=True)
             response = dns.message.make_response(query, recursion_available=True)
@@ -43,14 +50,22 @@ class Resolver:
             response.question.clear()
             response.set_rcode(dns.rcode.NOTIMP)
             return response.to_wire()
-        question = query.question[0]
-        name = question.name.to_text(omit_final_dot=True).lower()
-        kind = dns.rdatatype.to_text(question.rdtype)
+        name, kind = _asked_for(response)
+        if self._lookups.admits(name, kind):
+            return response
         if (name, kind) not in self._asked and not self._note(name, kind):
             response.set_rcode(dns.rcode.SERVFAIL)
         elif kind == "A":
-            response.answer.append(dns.rrset.from_text(question.name, _TTL, "IN", "A", self._address(name)))
+            owner = query.question[0].name
+            response.answer.append(dns.rrset.from_text(owner, _TTL, "IN", "A", self._address(name)))
         return response.to_wire()
+
+    async def _filled(self, response: dns.message.Message, most_bytes: int = 65535) -> bytes:
+        code, records = await self._lookups.ask(*_asked_for(response))
+        response.set_rcode(code)
+        if records:
+            response.answer.append(dns.rrset.from_rdata(response.question[0].name, records.ttl, *records))
+        return response.to_wire(max_size=most_bytes, prefer_truncation=True)
 
     def _note(self, name: str, kind: str) -> bool:
         """Record a question the first time that it is asked. False once there have been too many."""
@@ -63,6 +78,7 @@ class Resolver:
         self._asked.add((name, kind))
         address = self._address(name) if kind == "A" else None
         self._recorder.note("dns", {"host": name, "type": kind, "address": address})
+        self._lookups.note_refusal(name, kind)
         return True
 
     def _address(self, name: str) -> str:
@@ -80,10 +96,17 @@ class Resolver:
         for _ in range(_QUERIES_PER_TURN):
             try:
                 packet, sender = listener.recvfrom(4096)
-                if answer := self.answer(packet):
+                answer = self._answer(packet)
+                if isinstance(answer, bytes):
                     listener.sendto(answer, sender)
+                elif answer:
+                    self._gateway.spawn(self._send_filled(answer, listener, sender))
             except OSError:
                 return
+
+    async def _send_filled(self, response: dns.message.Message, listener: socket.socket, sender: Any) -> None:
+        with contextlib.suppress(OSError):
+            listener.sendto(await self._filled(response, _UDP_BYTES), sender)
 
     async def serve_tcp(self, connection: socket.socket) -> None:
         reader, writer = await asyncio.open_connection(sock=socket.socket(fileno=connection.detach()))
@@ -91,8 +114,10 @@ class Resolver:
             while True:
                 async with asyncio.timeout(_TCP_IDLE_SECONDS):
                     size = int.from_bytes(await reader.readexactly(2))
-                    if not (answer := self.answer(await reader.readexactly(size))):
+                    if not (answer := self._answer(await reader.readexactly(size))):
                         return
+                    if not isinstance(answer, bytes):
+                        answer = await self._filled(answer)
                     writer.write(len(answer).to_bytes(2) + answer)
                     await writer.drain()
                 await asyncio.sleep(0)
@@ -100,3 +125,8 @@ class Resolver:
             return
         finally:
             writer.close()
+
+
+def _asked_for(message: dns.message.Message) -> tuple[str, str]:
+    question = message.question[0]
+    return question.name.to_text(omit_final_dot=True).lower(), dns.rdatatype.to_text(question.rdtype)

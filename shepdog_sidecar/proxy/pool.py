@@ -34,7 +34,9 @@ class Pool:
     async def _dial(self, call: Call) -> UpstreamChannel:
         tls = call.destination.tls
         offers = ("h2", "http/1.1") if self._h2 else ("http/1.1",)
-        link, address = await self._dialer.open(call.target, offers if tls else None)
+        link, address = await self._dialer.open(
+            call.target, offers if tls else None, call.destination.certified_name
+        )
         channel = UpstreamChannel(link, link.tls.alpn == "h2" if link.tls else self._h2, address)
         self._may_share = channel.is_h2
         self._prune()

@@ -155,7 +155,7 @@ class Opaque:
         alpn = ((destination.alpn,) if destination.alpn else ()) if destination.tls else None
         gateway.unrecorded.add(self)
         try:
-            self._server, _ = await gateway.dialer.open(self._target, alpn)
+            self._server, _ = await gateway.dialer.open(self._target, alpn, destination.certified_name)
         except Refused:
             gateway.unrecorded.discard(self)
             raise

@@ -13,7 +13,7 @@ from shepdog_sidecar.pen import nflog
 from shepdog_sidecar.pen.addresses import PROXY_PORT
 from shepdog_sidecar.pen.handover import PenSockets
 from shepdog_sidecar.policy.egress import Refusal, Target
-from shepdog_sidecar.policy.names import as_address, is_loopback, normal_host
+from shepdog_sidecar.policy.names import LOCALHOST, LOCALHOST_ADDRESSES, as_address, is_loopback, normal_host
 from shepdog_sidecar.proxy.destination import Destination
 from shepdog_sidecar.proxy.dns import POOL, Resolver
 from shepdog_sidecar.proxy.gateway import Gateway
@@ -30,7 +30,7 @@ _OWN_PORT = Refusal("loop", "the sidecar's own listener", "Connect to the real h
 class PenDoor:
     def __init__(self, gateway: Gateway, own_names: tuple[str, ...]) -> None:
         self._gateway = gateway
-        self._resolver = Resolver(gateway.recorder, own_names)
+        self._resolver = Resolver(gateway, own_names)
         self._refused: set[nflog.Packet] = set()
         self._sockets: PenSockets | None = None
         self._accept: Future[ModuleType] = Future()
@@ -75,9 +75,12 @@ class PenDoor:
 
     def _locate(self, address: str, port: int) -> Destination:
         host = self._resolver.names.get(address, address)
-        # The sidecar's loopback is not the agent's, so it is never dialled on the agent's behalf.
         if is_loopback(address) and (port == PROXY_PORT or not self._gateway.mocks(address, port)):
-            return Destination(host, port, refusal=_OWN_PORT)
+            # Loopback is dialled on the agent's behalf only at the ports that the user named.
+            if port == PROXY_PORT or port not in self._gateway.policy.loopback_ports:
+                return Destination(host, port, refusal=_OWN_PORT)
+            # Clients differ in which address they try first, and rules and cassettes need one name.
+            return Destination(LOCALHOST if address in LOCALHOST_ADDRESSES else host, port, dialled=address)
         literal = as_address(host)
         return Destination(host, port, refusal=_UNASSIGNED if literal and literal in POOL else None)
 

@@ -148,6 +148,8 @@ class _Run:
             Budget(settings.max_requests, settings.max_tokens, supervisor.stop),
             interceptors,
         )
+        if settings.runtime == "docker":
+            self.gateway.dialer.way_to_host = os.environ.get(variables.WAY_TO_HOST, "")
         self._transcript = Transcript()
         self.gateway.recorder.on_model_call = self._transcript.add
         self._reserve = Reserve(self.folder)

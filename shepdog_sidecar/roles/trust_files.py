@@ -2,19 +2,22 @@
 
 import fcntl
 import os
+from pathlib import Path
 
 from shepdog_sidecar.errors import HarnessError
-from shepdog_sidecar.pen.trust import java_store
-from shepdog_sidecar.settings import Places
+from shepdog_sidecar.pen import nss_roots, trust
+from shepdog_sidecar.settings import NSS_MODULE, Places
 
 
 class TrustFiles:
     """They are mounted in the agent one by one, so they are rewritten in place, never replaced."""
 
     def __init__(self, places: Places) -> None:
-        self._files = [
-            path.open("r+b", buffering=0) for path in (places.ca, places.bundle, places.java_store)
-        ]
+        paths = [places.ca, places.bundle, places.java_store]
+        # Named only where the agent has a use for it.
+        self._nss_module = Path(module).read_bytes() if (module := os.environ.get(NSS_MODULE)) else None
+        paths += [places.nss_store] if self._nss_module else []
+        self._files = [path.open("r+b", buffering=0) for path in paths]
         try:
             fcntl.flock(self._files[0], fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError as error:
@@ -26,9 +29,10 @@ class TrustFiles:
 
     def fill(self, ca: str, roots: str) -> None:
         bundle = ca + roots
-        for file, content in zip(
-            self._files, (ca.encode(), bundle.encode(), java_store(bundle)), strict=True
-        ):
+        certificates = trust.certificates(bundle)
+        contents = [ca.encode(), bundle.encode(), trust.java_store(certificates)]
+        contents += [nss_roots.filled(self._nss_module, certificates)] if self._nss_module else []
+        for file, content in zip(self._files, contents, strict=True):
             file.truncate(0)
             file.write(content)
 

@@ -15,7 +15,7 @@ from typing import IO
 
 from shepdog_sidecar import settings
 from shepdog_sidecar.errors import HarnessError
-from shepdog_sidecar.pen import trust
+from shepdog_sidecar.pen import nss_roots, trust
 from shepdog_sidecar.pen.namespace import find_tool
 from shepdog_sidecar.policy.masking import looks_secret
 from shepdog_sidecar.runtime import home_cache
@@ -59,10 +59,14 @@ def check_host() -> dict[str, str]:
 
 
 def launcher() -> Path:
-    source = PACKAGE / "pen/launcher.c"
+    return _compiled("launcher")
+
+
+def _compiled(name: str, *flags: str) -> Path:
+    source = PACKAGE / f"pen/{name}.c"
 
     def compile_to(program: Path) -> None:
-        command = [shutil.which("cc") or "cc", "-Os", "-o", str(program), str(source)]
+        command = [shutil.which("cc") or "cc", "-Os", *flags, "-o", str(program), str(source)]
         try:
             subprocess.run(command, capture_output=True, check=True)
         except (OSError, subprocess.CalledProcessError) as error:
@@ -71,7 +75,7 @@ def launcher() -> Path:
                 "Install gcc and libc6-dev.",
             ) from error
 
-    return cached(f"launcher-{sha256(source.read_bytes()).hexdigest()[:12]}", compile_to)
+    return cached(f"{name}-{sha256(source.read_bytes()).hexdigest()[:12]}", compile_to)
 
 
 def _trusted_imports(plan: Plan) -> str:
@@ -157,6 +161,7 @@ class LocalRuntime:
             settings.SIGNING_KEY: plan.signing_key or "",
             settings.RUN_ID: run.name,
             settings.IMAGE_ID: "",
+            settings.NSS_MODULE: str(_compiled("nss_roots", *nss_roots.COMPILER_FLAGS)),
         }
 
 

@@ -12,11 +12,11 @@ from shepdog_sidecar.cassette import tape
 from shepdog_sidecar.errors import UsageError
 from shepdog_sidecar.policy.egress import Policy
 from shepdog_sidecar.policy.masking import Masker, looks_secret
-from shepdog_sidecar.policy.names import is_loopback
 from shepdog_sidecar.policy.secrets import parse_secret, placeholder, read_secrets
 from shepdog_sidecar.runtime.arguments import argument_keys
 from shepdog_sidecar.runtime.command_line import command_text
 from shepdog_sidecar.runtime.environment import Variable, read_env_file, read_variables
+from shepdog_sidecar.runtime.host_services import host_ports
 from shepdog_sidecar.runtime.mounts import Mount, parse_mount
 from shepdog_sidecar.settings import Places, PolicySettings, Settings
 from shepdog_sidecar.spec import RunSpec
@@ -47,10 +47,13 @@ class Plan:
     # Files that hold what the agent must not have.
     private_files: list[Path]
     mounts: list[Mount]
+    # The loopback ports that lead to this machine's own services.
+    host_ports: list[int]
 
     @property
     def loopback_ports(self) -> list[str]:
-        return [str(port) for port in self.scenario.loopback_ports] if self.scenario else []
+        mocked = self.scenario.loopback_ports if self.scenario else ()
+        return [str(port) for port in (*mocked, *self.host_ports)]
 
     def write(self, places: Places) -> None:
         """Write the files that the sidecar reads."""
@@ -62,7 +65,7 @@ class Plan:
             places.scenario: self.scenario.source if self.scenario else None,
             places.upstream_ca: self.upstream_ca or None,
             places.cassette: self.cassette,
-            **dict.fromkeys((places.ca, places.bundle, places.java_store), ""),
+            **dict.fromkeys((places.ca, places.bundle, places.java_store, places.nss_store), ""),
         }.items():
             if text is None:
                 path.unlink(missing_ok=True)
@@ -106,7 +109,7 @@ def _read(spec: RunSpec, starts_now: bool) -> Plan:
     policy = replace(policy_settings(spec), secrets=options)
     if spec.local:
         policy.add_hosts.insert(0, "host.docker.internal:127.0.0.1")
-    Policy(policy)
+    rules = Policy(policy)
     settings = Settings(
         runtime="local" if spec.local else "docker",
         image=spec.image,
@@ -149,6 +152,7 @@ def _read(spec: RunSpec, starts_now: bool) -> Plan:
         cassette,
         [*private_files, *([spec.signing_key] if spec.signing_key else [])],
         [parse_mount(text) for text in spec.volume],
+        host_ports(rules, spec.allow, scenario),
     )
 
 
@@ -176,12 +180,6 @@ def _read_scenario(spec: RunSpec, masked: dict[str, str]) -> "Scenario | None":
     from shepdog_sidecar.scenario.load import load
 
     scenario = load(str(spec.scenario), spec.on)
-    for route in scenario.watched:
-        if is_loopback(route.rule.host) and route.rule.port not in scenario.loopback_ports:
-            raise UsageError(
-                f"{route.text} cannot be watched, since the agent's loopback is its own",
-                "Use host.docker.internal for this machine, in the agent, the route and an --allow.",
-            )
     # It is stored as it is, since a masked scenario would be judged differently.
     if Masker().literal(scenario.source) != scenario.source:
         raise UsageError(

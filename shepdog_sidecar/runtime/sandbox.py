@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from glob import glob
 from hashlib import sha256
 from pathlib import Path
 
@@ -21,6 +22,7 @@ _NOT_SHARED = ("proc", "dev", "sys", "tmp", "run")
 # These start empty too. Mounts come and go there, and bubblewrap fails if one goes as it binds it.
 _ENGINES = ("docker", "containerd", "containers", "kubelet")
 _SYSTEM_STORES = ("/etc/ssl", "/etc/pki", "/usr/lib/ssl")
+_NSS_FOLDERS = ("/usr/lib*", "/usr/lib/*-linux-*", "/usr/lib/*-linux-*/nss")
 
 
 def sandbox_arguments(
@@ -141,6 +143,7 @@ def _stores(prefixes: list[Path], launcher: Path) -> dict[str, str]:
     folders = [
         *_SYSTEM_STORES,
         "/usr/lib/python3/dist-packages/certifi",
+        *(path for folder in _NSS_FOLDERS for path in sorted(glob(f"{folder}/{trust.NSS_STORE}"))),
         *(str(each / "lib") for each in own),
     ]
     # Installing a package changes its site-packages folder, which is then searched again.

@@ -92,7 +92,7 @@ def test_plain_up_ends_by_itself_in_a_clone_of_a_repository_that_ignores_much(do
     folder, clone = docker_pen.folder, tmp_path_factory.mktemp("clone")
     make_certificates(clone, [])
     project = generate(docker_pen, "--upstream-ca", clone / "ca.pem")
-    (folder / ".gitignore").write_text("*.pem\n*.txt\n*.json\n*.c\n*.npz\ncacerts\n")
+    (folder / ".gitignore").write_text("*.pem\n*.txt\n*.json\n*.c\n*.so\n*.npz\ncacerts\n")
     (project / "sidecar/host/ca-bundle.pem").write_text("the user's own")
     clone /= "repository"
     git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from shepdog_sidecar.pen.trust import BUNDLE, CA, HASHED_NAME, java_store
+from shepdog_sidecar.pen.trust import BUNDLE, CA, HASHED_NAME, certificates, java_store
 from tests.trust import published
 from tests.trust.builds import Link, with_files
 from tests.trust.runs import answered, run_image
@@ -71,7 +71,9 @@ def test_the_red_hat_layout(client, go_image, docker_world, tmp_path):
     run, files = run_go(image, docker_world, tmp_path, [*RED_HAT, *RED_HAT_JAVA, *added], options)
     assert_as_published(run)
     assert [path for path in RED_HAT if files[path] != files[BUNDLE]] == []
-    assert [path for path in RED_HAT_JAVA if files[path] != java_store(files[BUNDLE].decode())] == []
+    assert [
+        path for path in RED_HAT_JAVA if files[path] != java_store(certificates(files[BUNDLE].decode()))
+    ] == []
     assert [path for path in added if files[path] != files[CA]] == []
 
 

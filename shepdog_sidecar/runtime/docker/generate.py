@@ -20,7 +20,7 @@ from shepdog_sidecar.spec import RunSpec
 _WHY_COMMITTED = "# The project needs these files, whatever else the repository ignores. None holds a key.\n"
 _COMMITTED = {
     "config": "!/settings.json\n!/scenario.yaml\n!/command.txt\n!/upstream-ca.pem\n",
-    "trust": "!/ca.pem\n!/bundle.pem\n!/cacerts\n",
+    "trust": "!/ca.pem\n!/bundle.pem\n!/cacerts\n!/libnssckbi.so\n",
     "sidecar": (
         "!/requirements.txt\n!/host/settings.sh\n!/iptables/**\n!/shepdog_sidecar/**\n__pycache__/\n"
         "# These are large, and a build that lacks them downloads them.\n/encoder/*\n!/encoder/SHA256SUMS\n"

@@ -14,11 +14,13 @@ from docker.errors import APIError, NotFound
 
 from shepdog_sidecar import settings
 from shepdog_sidecar.errors import HarnessError
+from shepdog_sidecar.pen import host_loopback
 from shepdog_sidecar.runtime.docker import carrier, compose, engine, images, sharing, streams
 from shepdog_sidecar.runtime.docker.project import Images, write_compose_file
 from shepdog_sidecar.runtime.docker.pull import pull_agent
 from shepdog_sidecar.runtime.docker.removal import remove_labelled
 from shepdog_sidecar.runtime.docker.stores import find_stores
+from shepdog_sidecar.runtime.host_services import way_from_container
 from shepdog_sidecar.runtime.interface import Bundle, Exit, Exits, Output, Running, Say
 from shepdog_sidecar.runtime.orphans import watchdog
 from shepdog_sidecar.runtime.plan import Plan
@@ -47,6 +49,9 @@ class DockerRuntime:
         self._images = found = prepare_images(client, plan.spec.image or "", say)
         self.image_id: str | None = found.agent.id
         self._is_shared = sharing.shares(client, found.sidecar, prepare_records(plan.spec.records))
+        self._way_to_host = way_from_container(
+            plan, lasting=False, is_shared=self._is_shared, is_desktop=found.engine.is_desktop
+        )
         for source in {mount.source for mount in plan.mounts} - {Path(os.devnull)}:
             # Docker Desktop refuses a folder that it does not share, in words of its own.
             if isinstance(source, Path) and not found.engine.is_desktop:
@@ -62,7 +67,11 @@ class DockerRuntime:
         client, owner = self._client, owner_label(bundle.project)
         label = f"{engine.LABEL}={owner}"
         carried = there = running = None
+        offers = contextlib.ExitStack()
         try:
+            if self._way_to_host == settings.HOST_SOCKET:
+                socket = bundle.project / settings.HOST_SOCKET
+                offers.enter_context(host_loopback.offered(socket, self._plan.host_ports))
             if not self._is_shared:
                 carried, there = carrier.send(client, self._images.sidecar, bundle, {engine.LABEL: owner})
             values = write_compose_file(self._plan, self._images, bundle.project, lasting=False, copy=there)
@@ -75,6 +84,7 @@ class DockerRuntime:
             yield running
             output.join(_LAST_OUTPUT_SECONDS)
         finally:
+            offers.close()
             if running and running.holds_record:
                 # The engine may be out of reach, and the error on its way says more than this one would.
                 with contextlib.suppress(*engine.FAILURES):

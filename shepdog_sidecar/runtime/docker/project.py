@@ -13,9 +13,10 @@ import yaml
 from shepdog_sidecar import settings
 from shepdog_sidecar.claim import base as encoder
 from shepdog_sidecar.errors import UsageError
-from shepdog_sidecar.pen import addresses, trust
+from shepdog_sidecar.pen import addresses, nss_roots, trust
 from shepdog_sidecar.runtime.docker.engine import LABEL, Image, Traits
 from shepdog_sidecar.runtime.docker.images import STOCK_BASE
+from shepdog_sidecar.runtime.host_services import way_from_container
 from shepdog_sidecar.runtime.mounts import Mount, covers
 from shepdog_sidecar.runtime.plan import Plan
 from shepdog_sidecar.runtime.workspace import owner_label
@@ -69,6 +70,12 @@ def write_compose_file(
         and not any(Path(target).is_relative_to(m.target) for m in mounts)
     }
     agent_environment, sidecar_environment, values = _environments(plan, lasting)
+    if trust.NSS_STORE in stores.values():
+        sidecar_environment[settings.NSS_MODULE] = nss_roots.IN_IMAGE
+    if way := way_from_container(
+        plan, lasting=lasting, is_shared=not copy, is_desktop=images.engine.is_desktop
+    ):
+        sidecar_environment[settings.WAY_TO_HOST] = way
     text = _template().render(
         version=VERSION,
         labels={} if lasting else {LABEL: owner_label(folder)},
