@@ -235,7 +235,8 @@ class AgentChannel(Channel):
     def send_end(self, stream: int, trailers: http.Headers | None) -> None:
         super().send_end(stream, trailers)
         if self._h2:
-            self._end_upload_once_idle(stream, None)
+            if self._h2.lacks_body(stream):
+                self._end_upload_once_idle(stream, None)
         elif self.open and self._layer.has_said_all:
             # The agent may have stopped its upload to wait for our end. A full close would reset one that
             # has not, and could cost it the response.
@@ -243,15 +244,19 @@ class AgentChannel(Channel):
 
     def _end_upload_once_idle(self, stream: int, received_before: int | None) -> None:
         """Once answered, curl drops an upload and waits for a reset. httpx goes on, and fails at one."""
-        if not (self._h2 and self.open) or self._layer.is_closed(stream):
+        if not (self._h2 and self.open):
             return
         received = self._h2.received(stream)
         if received != received_before or self.backed_up(stream):
             loop = asyncio.get_running_loop()
             loop.call_later(_IDLE_UPLOAD_SECONDS, self._end_upload_once_idle, stream, received)
-        else:
+            return
+        if not self._layer.is_closed(stream):
             self._h2.reset_stream(stream, ErrorCodes.NO_ERROR)
-            self.link.write(self._h2.data_to_send())
+        else:
+            # curl 7 misses the end of a stream that it gave up, until another frame wakes it.
+            self._h2.ping(bytes(8))
+        self.link.write(self._h2.data_to_send())
 
     def _receive(self, event: Any) -> None:
         if not isinstance(event, _events.RequestHeaders):

@@ -62,7 +62,7 @@ class Exchange:
         # The server dropped a kept connection before it answered a read, which clients then send again.
         self.may_be_retried = False
         self._awaits_continue = call.expects_continue
-        self._throttled = False
+        self._throttled = self._is_answered = False
         self._last_event = b""
         self._timer: asyncio.TimerHandle | None = None
         gateway.unrecorded.add(self)
@@ -91,7 +91,9 @@ class Exchange:
             return
         # HTTP/2 can end a body short of its length. An HTTP/1 server would go on into the next request.
         if self.call.headers.get("content-length") not in (None, str(self.witness.request_bytes)):
-            self.fail("client_malformed")
+            # That is how curl gives up an upload that has been refused, and it still wants the refusal.
+            if not self._is_answered:
+                self.fail("client_malformed")
             return
         self.witness.request_end()
         if self._source:
@@ -134,6 +136,7 @@ class Exchange:
         if self._awaits_continue and not self._channel.is_h2 and response.data.status_code != 101:
             # There is no telling whether the agent's next bytes would be this body or another request.
             response.headers["connection"] = "close"
+        self._is_answered = True
         self.witness.respond(response.data.status_code, header_map(response.data.headers))
         self._channel.send_response(self._stream, response, empty)
 

@@ -12,7 +12,7 @@ import h2.events
 import h11
 from h2.errors import ErrorCodes
 from h2.settings import SettingCodes
-from h2.stream import H2Stream
+from h2.stream import H2Stream, StreamState
 from h11._readers import ChunkedReader
 from mitmproxy import http
 from mitmproxy.net.http.http1 import expected_http_body_size
@@ -202,7 +202,15 @@ class FlowControlled(BufferedH2Connection):
         return stream
 
     def received(self, stream_id: int) -> int:
-        return self.streams[stream_id]._actual_content_length
+        stream = self.streams.get(stream_id)
+        return stream._actual_content_length if stream else 0
+
+    def lacks_body(self, stream_id: int) -> bool:
+        """Whether the peer has not ended this stream, or has ended it short."""
+        if not (stream := self.streams.get(stream_id)):
+            return False
+        is_open = stream.state_machine.state in (StreamState.OPEN, StreamState.HALF_CLOSED_LOCAL)
+        return is_open or (stream._expected_content_length or 0) > stream._actual_content_length
 
     def hold(self, stream_id: int, held: bool) -> None:
         if held:
