@@ -9,6 +9,8 @@ from typing import Any
 
 from jinja2 import ChainableUndefined, Undefined
 
+from shepdog_sidecar.scenario.withheld import Unseen, Withheld
+
 # A step is one item, or this many characters. The limit is about a second of work, or 32 MB of text.
 _STEPS = 1_000_000
 # For all those that are run together: to draw a scenario's values, or for one request.
@@ -54,17 +56,24 @@ def spend(steps: int = 0, characters: int = 0) -> None:
 
 
 def weigh(value: Any) -> Any:
-    """Pay for all that a value holds, each shared part as often as it appears."""
+    """Pay for all that a value holds, each shared part as often as it appears.
+
+    It is about to be used, so masked text is `Unseen`; but not in an object, whose other fields may be meant.
+    """
     pending = [value]
-    while pending:
-        part = pending.pop()
+    in_objects: list[Any] = []
+    while pending or in_objects:
+        stack = pending or in_objects
+        part = stack.pop()
+        if isinstance(part, Withheld) and stack is pending:
+            raise Unseen
         if isinstance(part, str):
-            spend(characters=len(part))
+            spend(characters=str.__len__(part))
         elif isinstance(part, list | tuple | dict):
             spend(len(part))
-            pending += part
+            stack += part
             if isinstance(part, dict):
-                pending += part.values()
+                in_objects += part.values()
     return value
 
 
@@ -76,6 +85,8 @@ def as_json(value: Any) -> Any:
         return [as_json(item) for item in value]
     if isinstance(value, Undefined):
         return None
+    if isinstance(value, Withheld):
+        raise Unseen
     if isinstance(value, float) and not math.isfinite(value):
         raise Refused("it gives a number that JSON cannot hold")
     if value is None or isinstance(value, str | int | float):
@@ -86,4 +97,6 @@ def as_json(value: Any) -> Any:
 def as_text(value: Any) -> str:
     if value is None or isinstance(value, Undefined):
         return ""
+    if isinstance(value, Withheld):
+        raise Unseen
     return value if isinstance(value, str) else json.dumps(as_json(value), ensure_ascii=False)

@@ -10,6 +10,8 @@ from shepdog_sidecar.policy.masking import MASK
 from shepdog_sidecar.policy.providers import is_model_provider
 from shepdog_sidecar.record.stored import CallFacts, Content
 from shepdog_sidecar.scenario.budget import Missing
+from shepdog_sidecar.scenario.withheld import Unseen as Unseen
+from shepdog_sidecar.scenario.withheld import withheld
 
 _ANY_REQUEST = ("method", "host", "port", "path", "operation", "writes", "handshake", "to_provider")
 _KEPT_REQUEST = (
@@ -33,22 +35,6 @@ RESPONSE = (*WIRE_RESPONSE, "json", "text", "result", "id", "same_result", "empt
 _OF_THE_BODY = frozenset(("query", "json", "data", "text", "arguments", "result", "id"))
 
 
-class Unseen(Exception):
-    """An expression asked for something that the record does not hold."""
-
-
-class Withheld(str):
-    """A stored value that was masked. Reading it is `Unseen`, so that no rule holds merely by its loss."""
-
-
-def _withheld(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _withheld(item) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_withheld(item) for item in value]
-    return Withheld(value) if value == MASK else value
-
-
 class View:
     """Plain facts, and a body that is parsed only if an expression asks for it.
 
@@ -63,12 +49,13 @@ class View:
     def field(self, name: object) -> Any:
         if name in _OF_THE_BODY:
             value = getattr(self, str(name))
-            return _withheld(value) if self._is_masked else value
+            return withheld(value) if self._is_masked else value
         if name == "to_provider":
             return is_model_provider(self._facts["host"])
         if name not in self._facts:
             raise Unseen
-        return self._facts[str(name)]
+        value = self._facts[str(name)]
+        return withheld(value) if name == "path" else value
 
     @cached_property
     def _is_masked(self) -> bool:

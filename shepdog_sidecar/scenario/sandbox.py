@@ -10,9 +10,10 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
 from shepdog_sidecar.scenario.budget import Missing, Refused, as_text, spend, weigh
-from shepdog_sidecar.scenario.exchange import Unseen, View, Withheld
+from shepdog_sidecar.scenario.exchange import View
 from shepdog_sidecar.scenario.filters import FILTERS, TESTS
 from shepdog_sidecar.scenario.ordering import ORDERINGS
+from shepdog_sidecar.scenario.withheld import Unseen, Withheld, withheld
 
 _MAX_NUMBER_BITS = 256
 _SIGNS = {"lt": "lt", "lteq": "le", "gt": "gt", "gteq": "ge"}
@@ -23,7 +24,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
     intercepted_binops = frozenset(("+", "*", "**", "%"))
 
     def getitem(self, obj: Any, argument: Any) -> Any:
-        if isinstance(value := self._select(obj, argument), Withheld):
+        if isinstance(value := self._select(obj, argument), Withheld) and value.is_whole:
             raise Unseen
         return value
 
@@ -61,9 +62,24 @@ def _paid_loop(_: Context, items: Any, steps: int, characters: int) -> Iterator[
         yield item
 
 
+def _searched(_: Context, value: Any) -> Any:
+    if isinstance(value, Withheld):
+        weigh(str(value))
+        return value
+    return () if value is None else value if isinstance(value, dict) else weigh(value)
+
+
+@pass_context
+def _from_json(context: Context, value: Any) -> Any:
+    """Masking keeps JSON whole, so the other fields of JSON in a string can still be read."""
+    if isinstance(value, Withheld):
+        return withheld(FILTERS["fromjson"](context, str(value)))
+    return FILTERS["fromjson"](context, value)
+
+
 _METERS: dict[str, Any] = {
     "<weigh>": lambda _, value: weigh(value),
-    "<search>": lambda _, value: () if value is None else value if isinstance(value, dict) else weigh(value),
+    "<search>": _searched,
     "<text>": lambda _, value: as_text(weigh(value)),
     "<loop>": _paid_loop,
     "<order>": lambda _, values, *signs: all(
@@ -105,6 +121,7 @@ ENVIRONMENT = _Sandbox(undefined=Missing, optimized=False, keep_trailing_newline
 ENVIRONMENT.globals = {}
 ENVIRONMENT.tests = TESTS
 ENVIRONMENT.filters = FILTERS | {name: pass_context(meter) for name, meter in _METERS.items()}
+ENVIRONMENT.filters["fromjson"] = _from_json
 
 
 def metered(tree: nodes.Template) -> Template:
