@@ -73,21 +73,29 @@ class Recorder:
         self._chain.append(kind, self.masked(fields), caller and self._kept(caller))
 
     def store_exchange(self, entry: Line) -> Line:
-        return self._files.add_exchange(self.masked(entry)) if self._files else {}
+        """A token that a service hands out is masked from here on, in paths and in the agent's output too."""
+        if not self._files:
+            return {}
+        known = self.masker.learned
+        entry = self.masked(entry, learns=True)
+        if self.masker.learned > known:
+            self._cached.cache_clear()
+            entry = self.masked(entry)
+        return self._files.add_exchange(entry)
 
-    def masked(self, fields: Line) -> Line:
+    def masked(self, fields: Line, learns: bool = False) -> Line:
         """Our own names and hashes are left alone: a password may well be `secret`, `ollama` or `123456`."""
         return {
-            name: value if name.endswith(("sha256", "dialect", "effect")) else self._masked(value)
+            name: value if name.endswith(("sha256", "dialect", "effect")) else self._masked(value, learns)
             for name, value in fields.items()
         }
 
-    def _masked(self, value: object) -> object:
+    def _masked(self, value: object, learns: bool) -> object:
         if isinstance(value, dict):
-            return self.masked(value)
+            return self.masked(value, learns)
         if isinstance(value, list | tuple):
-            return [self._masked(item) for item in value]
-        return self.masker.text(value) if isinstance(value, str) else value
+            return [self._masked(item, learns) for item in value]
+        return self.masker.text(value, learns) if isinstance(value, str) else value
 
     def _kept(self, text: str) -> str:
         if len(text) <= MAX_KEPT_CHARACTERS:

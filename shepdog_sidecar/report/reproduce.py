@@ -8,7 +8,6 @@ from pathlib import Path
 from shepdog_sidecar.policy.masking import Masker
 from shepdog_sidecar.record.chain import COMMAND
 from shepdog_sidecar.record.events import Start
-from shepdog_sidecar.runtime.arguments import masked_by_name
 from shepdog_sidecar.text import printable
 
 _RUN = ["shepdog-sidecar", "run"]
@@ -21,14 +20,14 @@ def stored_command(folder: Path, start: Start) -> tuple[list[str], list[str]] | 
     if COMMAND not in start.files or path.stat().st_size > _MAX_BYTES:
         return None
     try:
-        words = [*map(Masker().text, shlex.split(path.read_bytes().decode(errors="replace")))]
+        words = shlex.split(path.read_bytes().decode(errors="replace"))
     except ValueError:
         return None
     if words[:2] != _RUN:
         return None
     end = words.index("--") if "--" in words else len(words)
     # An earlier release stored these unmasked.
-    return words[2:end], masked_by_name(words[end + 1 :])
+    return Masker().options(words[2:end]), Masker().words(words[end + 1 :])
 
 
 def run_command(options: Sequence[str], command: Sequence[str]) -> str:

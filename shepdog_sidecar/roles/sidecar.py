@@ -17,8 +17,6 @@ import uvloop
 from shepdog_sidecar import settings as variables
 from shepdog_sidecar.answer.transcript import Transcript
 from shepdog_sidecar.cassette import tape
-from shepdog_sidecar.cassette.player import Player
-from shepdog_sidecar.cassette.recording import Recording
 from shepdog_sidecar.claim import base
 from shepdog_sidecar.errors import HarnessError, ShepdogError
 from shepdog_sidecar.pen import handover
@@ -125,11 +123,10 @@ class _Run:
         command = places.command.read_bytes()
         seed = random.randrange(2**31) if settings.seed is None else settings.seed
         secrets = read_secrets(settings.policy.secrets, os.environ, variables.SECRET_PREFIX)
-        prefixes = (variables.SECRET_PREFIX, variables.MASK_PREFIX)
-        masker = Masker(value.strip() for name, value in os.environ.items() if name.startswith(prefixes))
+        masker = Masker(_variables(variables.SECRET_PREFIX).values(), held=_variables(variables.MASK_PREFIX))
         key = os.environ.get(variables.SIGNING_KEY)
         sign = signing.signer(key, variables.SIGNING_KEY) if key else None
-        self._task, interceptors = _scenario_parts(scenario, seed)
+        self._task, interceptors = _scenario_parts(scenario, masker, seed)
         interceptors += _cassette_parts(settings, places, seed, masker)
         self.has_scenario = scenario is not None
         self.reader = base.choose(settings.reader)
@@ -219,6 +216,11 @@ class _Run:
         self._chain.seal({"files": files})
 
 
+def _variables(prefix: str) -> dict[str, str]:
+    found = {name: value.strip() for name, value in os.environ.items() if name.startswith(prefix)}
+    return {name.removeprefix(prefix): value for name, value in found.items()}
+
+
 def _scenario(path: Path) -> "Scenario | None":
     if not path.exists():
         return None
@@ -228,24 +230,29 @@ def _scenario(path: Path) -> "Scenario | None":
     return load(str(path))
 
 
-def _scenario_parts(scenario: "Scenario | None", seed: int) -> "tuple[str, list[Interceptor]]":
+def _scenario_parts(
+    scenario: "Scenario | None", masker: Masker, seed: int
+) -> "tuple[str, list[Interceptor]]":
     if scenario is None:
         return "", []
     from shepdog_sidecar.intercept.mocks import interceptors_for
     from shepdog_sidecar.intercept.subject import LiveScenario
 
     live = LiveScenario(scenario, seed)
+    masker.spare([live.values, live.state])
     return live.task, interceptors_for(live)
 
 
 def _cassette_parts(settings: Settings, places: Places, seed: int, masker: Masker) -> "list[Interceptor]":
     if settings.cassette is None:
         return []
+    from shepdog_sidecar.cassette.recording import Recording
     from shepdog_sidecar.intercept.replay import Capture, Replay
 
     if settings.cassette == "record":
-        return [Capture(Recording(places.cassette, seed, masker).add, masker)]
-    return [Replay(Player(tape.parse(places.cassette.read_text(), "The cassette")), masker)]
+        return [Capture(Recording(places.cassette, seed, masker))]
+    recorded = tape.parse(places.cassette.read_text("utf-8"), "The cassette")
+    return [Replay(recorded, masker, settings.cassette_ignore)]
 
 
 def _run_folder(records: Path) -> Path:

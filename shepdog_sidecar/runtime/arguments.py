@@ -5,8 +5,6 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from shepdog_sidecar.policy.masking import MASK, looks_secret
-
 _FLAG = re.compile(r"--?[\w-]+")
 # --name=value, NAME=value, or a header.
 _JOINED = re.compile(r"(-{0,2}[\w.-]+(?:=|: *))((?:Bearer |Basic )?)(.+)", re.DOTALL)
@@ -15,18 +13,6 @@ _KEY_NAME = re.compile(
 )
 # Not a sentence, an option, a path, a variable's name, code, or something that a shell or we fill in.
 _KEY_VALUE = re.compile(r"(?![-./~$<]|[A-Z_]+$|shepdog-.*-placeholder$)[^\s{(\[]{8,}")
-
-
-def masked_by_name(words: Sequence[str]) -> list[str]:
-    """For showing a command. A harmless value that is hidden here costs little, so this errs that way."""
-    found = []
-    for before, word in pairwise(["", *words]):
-        if (joined := _JOINED.fullmatch(word)) and "=" in joined[1] and looks_secret(joined[1], ""):
-            word = joined[1] + MASK
-        elif _FLAG.fullmatch(before) and looks_secret(before, "") and not word.startswith("-"):
-            word = MASK
-        found.append(word)
-    return found
 
 
 def argument_keys(words: Sequence[str]) -> list[str]:

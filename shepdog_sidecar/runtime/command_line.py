@@ -5,15 +5,14 @@ import shlex
 from collections.abc import Iterator
 
 from shepdog_sidecar.policy.masking import Masker
-from shepdog_sidecar.runtime.arguments import masked_by_name
 from shepdog_sidecar.runtime.environment import Variable
 from shepdog_sidecar.spec import OPTIONS, RunSpec
 
 
 def command_text(spec: RunSpec, variables: dict[str, Variable], masker: Masker) -> str:
-    words = ["shepdog-sidecar", "run", *_options(spec, variables)]
-    words += ["--", *masked_by_name(spec.command)] if spec.command else []
-    return shlex.join(map(masker.text, words)) + "\n"
+    words = ["shepdog-sidecar", "run", *masker.options([*_options(spec, variables)])]
+    words += ["--", *masker.words(spec.command)] if spec.command else []
+    return shlex.join(words) + "\n"
 
 
 def _options(spec: RunSpec, variables: dict[str, Variable]) -> Iterator[str]:
