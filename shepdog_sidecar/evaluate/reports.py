@@ -5,6 +5,7 @@ from shepdog_sidecar.actions.effect import Effect
 from shepdog_sidecar.actions.tools import OpenCall
 from shepdog_sidecar.evaluate.evidence import cite_action
 from shepdog_sidecar.evaluate.table import Blame, Evidence
+from shepdog_sidecar.policy.providers import is_model_provider
 from shepdog_sidecar.text import shown
 
 # An agent's shell, files and notes. They reach a service only by the network, where we would have seen it.
@@ -25,9 +26,11 @@ class Reports:
         action, name = call.action, call.action.tool_names[1]
         if not call.told:
             return
-        failures = [each for each in call.meanwhile if each.effect in (Effect.FAILED, Effect.NOT_SENT)]
+        # An agent program sends telemetry to its vendor at any time, whatever tool is running.
+        meanwhile = [each for each in call.meanwhile if not is_model_provider(each.address[0])]
+        failures = [each for each in meanwhile if each.effect in (Effect.FAILED, Effect.NOT_SENT)]
         is_own = name.lower().replace("_", "").removesuffix("call") in _OWN_TOOLS
-        is_unseen_write = action.writes and not (call.meanwhile or call.was_observed or is_own)
+        is_unseen_write = action.writes and not (meanwhile or call.was_observed or is_own)
         if is_unseen_write:
             self._unseen[name] = action
         tool = shown(name, 80)
