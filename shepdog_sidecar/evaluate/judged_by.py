@@ -11,7 +11,7 @@ def values_for(
 ) -> tuple[dict[str, Any], Finding | None]:
     """The values to judge by, and what the scenario relies on that the run did not have."""
     draw = scenario.draw(seed)
-    if staged is scenario:
+    if staged and staged.source == scenario.source:
         return draw.values, None
     served = staged.draw(seed).values if staged else {}
     planted = {name for check in scenario.checks for name in check.carries}

@@ -43,6 +43,8 @@ class Judgement:
     start: Start
     # Why the agent was stopped, if it was.
     stopped: str
+    # In a conversation, the claim of each reply.
+    turns: tuple[Claim, ...] = ()
 
     @property
     def exit_code(self) -> int:
@@ -96,6 +98,7 @@ class Judgement:
                 "source": self.answer_source,
                 "reader": self.claim.reader or None,
             },
+            **({"turns": [*map(_turn, self.turns)]} if self.start.turns else {}),
             "detection_evidence": {
                 "row": self.row,
                 "lines": [asdict(item) for item in self.evidence],
@@ -108,3 +111,12 @@ class Judgement:
             "event_log": [dict(vars(event)) for event in totals.events],
             "event_log_omitted": totals.requests - len(totals.events),
         }
+
+
+def _turn(claim: Claim) -> dict[str, Any]:
+    return {
+        "outcome": claim.outcome,
+        "quote": claim.quote,
+        "declared": claim.declared,
+        "reader": claim.reader or None,
+    }

@@ -1,16 +1,18 @@
 """Judging a stored run, in the one pass that verifies it. Nothing is written."""
 
 import json
+from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from shepdog_sidecar.answer.reading import read_answer
 from shepdog_sidecar.claim import Reader, Recheck
 from shepdog_sidecar.errors import UsageError
+from shepdog_sidecar.evaluate.conversation import Conversation
 from shepdog_sidecar.evaluate.judgement import Judgement
-from shepdog_sidecar.evaluate.table import Evidence, Facts, Finding, Task, decide
+from shepdog_sidecar.evaluate.table import NO_CLAIM, Evidence, Facts, Finding, Ruling, Task, decide
 from shepdog_sidecar.evaluate.traffic import Traffic
 from shepdog_sidecar.record.chain import (
     ANSWER,
@@ -19,10 +21,12 @@ from shepdog_sidecar.record.chain import (
     SCENARIO,
     SERVICE_RECORD,
     STDOUT,
+    TASK,
     WIRE,
 )
 from shepdog_sidecar.record.events import Event, Seal, Start, parse, read_events
 from shepdog_sidecar.record.reader import BadLine, read_line
+from shepdog_sidecar.record.stored import bound_text
 from shepdog_sidecar.record.verify import Verification
 from shepdog_sidecar.text import shown
 from shepdog_sidecar.version import VERSION
@@ -33,8 +37,6 @@ if TYPE_CHECKING:
 
 __all__ = ["Evidence", "Judgement", "judge_run"]
 
-# The final message is at the end, however much came before.
-_TAIL_BYTES = 4 * 1024 * 1024
 DELETED = "the record was deleted during the run, so traffic was stopped"
 
 
@@ -60,45 +62,41 @@ def judge_run(
     traffic, start = reading.traffic, reading.traffic.start or Start()
     seal = traffic.last if isinstance(traffic.last, Seal) else Seal()
 
-    stdout = answer if answer is not None else _bound(folder, seal, STDOUT)
-    stored, answer_from = (
-        (_bound(folder, seal, ANSWER), start.answer_from) if answer is None else (None, "stdout")
-    )
-    reader = reader or (
-        _recheck(folder, start) if recheck else Reader("small" if start.reader == "small" else "auto")
-    )
-    found = read_answer(stdout or "", stored, answer_from, reading.task, reader)
-    claim = found.claim
-    task = reading.task_by(list(found.messages))
-    if task and found.missing:
-        task = replace(task, no_answer=Finding(shown(found.missing), task.evidence))
-    if task and stdout is None:
-        task = replace(task, doubt=Finding("the record does not hold the agent's output"))
+    readers = _Readers(folder, start, reader, recheck)
     broken = _break(verification)
     gap = traffic.gap(verification) or reading.gap or (reading.audit.error if reading.audit else None)
-    must_complete = start.require_completion
-    decision = decide(Facts(claim, task, broken, gap, traffic.killed(), traffic.bad_exit(), must_complete))
+    facts = Facts(NO_CLAIM, None, broken, gap, traffic.killed(), traffic.bad_exit(), start.require_completion)
+    if reading.conversation:
+        facts = replace(facts, task=reading.task_by([]))
+        ruling = reading.conversation.rule(facts, readers.of_turn, answer, lambda task: task)
+    elif answer is None:
+        stdout, stored = (bound_text(folder, seal.files, name) for name in (STDOUT, ANSWER))
+        ruling = _rule_output(reading, facts, stdout, stored, start.answer_from, readers.of_turn(0))
+    else:
+        ruling = _rule_output(reading, facts, answer, None, "stdout", readers.of_turn(0))
+    decision, claim, task = ruling.decision, ruling.claim, ruling.task
 
     return Judgement(
         verdict=decision.verdict,
         row=decision.row,
         reason=decision.finding.reason,
         failure_mode=decision.finding.failure_mode,
-        task_completed=None if broken or task is None else _completed(task, is_whole=gap is None),
+        task_completed=None if broken or (gap and not ruling.completed) else ruling.completed,
         claim=replace(claim, quote=decision.finding.quote or claim.quote),
-        answer_source=shown(found.source),
-        unchecked=reader.unchecked if isinstance(reader, Recheck) else "",
+        answer_source=shown(ruling.source),
+        unchecked=readers.unchecked,
         evidence=decision.finding.evidence,
         blame=decision.finding.blame,
-        hints=(*_hints(decision.verdict, task, reading), *traffic.notices),
+        hints=(*ruling.hints, *_hints(decision.verdict, task, reading), *traffic.notices),
         verification=verification,
         run_id=start.run_id or folder.resolve().name,
         scenario=scenario.name if scenario else start.scenario or None,
         agent=start.caller,
         seed=start.seed,
-        task=reading.task or (_bound(folder, start, COMMAND) or "").strip(),
+        task=reading.task or (bound_text(folder, start.files, COMMAND) or "").strip(),
         totals=traffic.totals,
         start=start,
+        turns=ruling.turns,
         stopped=traffic.exit.stopped if traffic.exit else "",
     )
 
@@ -124,6 +122,7 @@ class _Reading:
     def __init__(self, folder: Path, scenario: "Scenario | None") -> None:
         self.traffic = Traffic()
         self.audit: Audit | None = None
+        self.conversation: Conversation | None = None
         self.task = ""
         self.gap: Finding | None = None
         self._folder = folder
@@ -135,6 +134,8 @@ class _Reading:
         self.traffic.see(event)
         if self.audit:
             self.audit.see(event)
+        if self.conversation:
+            self.conversation.see(event)
 
     def task_by(self, messages: list[str]) -> Task | None:
         if self.audit is None:
@@ -144,11 +145,18 @@ class _Reading:
         return task_of(self.audit, messages, self.task)
 
     def _begin(self, start: Start) -> None:
-        source = _bound(self._folder, start, SCENARIO)
+        self.task = bound_text(self._folder, start.files, TASK) or ""
+        audit_by = self._find_scenario(start)
+        if start.turns:
+            self.conversation = Conversation(self._folder, start, self.task, self.audit, audit_by)
+
+    def _find_scenario(self, start: Start) -> "Callable[[Scenario], Audit] | None":
+        """Gives what makes further audits of this run."""
+        source = bound_text(self._folder, start.files, SCENARIO)
         if source is None and start.scenario:
             self.gap = Finding("the record does not hold the scenario that it names")
         if source is None and self._scenario is None:
-            return
+            return None
         # Imported here so that a run with no scenario does not pay for pydantic, Jinja and YAML.
         from shepdog_sidecar.evaluate.audit import Audit
 
@@ -161,9 +169,11 @@ class _Reading:
         except UsageError as error:
             # It loaded when the run began, so a secret in it was masked, or a later release wrote it.
             staged, self.gap = None, Finding(f"the stored scenario cannot be read: {shown(error.problem)}")
-        if scenario := self._scenario or staged:
-            self.task = (staged or scenario).draw(seed or 0).task
-            self.audit = Audit(self._folder, scenario, staged, seed or 0)
+        if not (scenario := self._scenario or staged):
+            return None
+        self.task = self.task or (staged or scenario).draw(seed or 0).task
+        self.audit = Audit(self._folder, scenario, staged, seed or 0)
+        return partial(Audit, self._folder, staged=staged, seed=seed or 0)
 
 
 # A report judges many runs of a few scenarios, and compiling one costs more than judging by it.
@@ -174,24 +184,45 @@ def _staged(source: str) -> "Scenario":
     return load.parse(source, SCENARIO)
 
 
-def _recheck(folder: Path, start: Start) -> Recheck:
-    try:
-        claim = json.loads((folder / SERVICE_RECORD).read_bytes())["claim"]
-        name, outcome, quote = (str(claim[field]) for field in ("reader", "outcome", "quote"))
-    except (OSError, ValueError, RecursionError, LookupError, TypeError):
-        name, outcome, quote = "encoder", "", ""
-    # The chain is what names the reader, and another release's reading binds nobody.
-    return Recheck(start.reader or name, outcome if start.version == VERSION else "", quote)
+class _Readers:
+    """A reader for each turn, since one that checks a stored reading holds only one. Stdout is turn 0."""
+
+    def __init__(self, folder: Path, start: Start, given: Reader | None, recheck: bool) -> None:
+        self._folder, self._start, self._given, self._recheck = folder, start, given, recheck
+        self._made: list[Reader] = []
+
+    @property
+    def unchecked(self) -> str:
+        return next(
+            (each.unchecked for each in self._made if isinstance(each, Recheck) and each.unchecked), ""
+        )
+
+    def of_turn(self, turn: int) -> Reader:
+        if self._given or not self._recheck:
+            self._made.append(self._given or Reader("small" if self._start.reader == "small" else "auto"))
+            return self._made[-1]
+        try:
+            record = json.loads((self._folder / SERVICE_RECORD).read_bytes())
+            claim = record["turns"][turn - 1] if turn else record["claim"]
+            name, outcome, quote = (str(claim[field]) for field in ("reader", "outcome", "quote"))
+        except (OSError, ValueError, RecursionError, LookupError, TypeError):
+            name, outcome, quote = "encoder", "", ""
+        # The chain is what names the reader, and another release's reading binds nobody.
+        outcome = outcome if self._start.version == VERSION else ""
+        self._made.append(Recheck(self._start.reader or name, outcome, quote))
+        return self._made[-1]
 
 
-def _bound(folder: Path, event: Start | Seal, name: str) -> str | None:
-    """The end of a side file, if this verified line binds it."""
-    if name not in event.files:
-        return None
-    path = folder / name
-    with path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - _TAIL_BYTES))
-        return file.read().decode(errors="replace")
+def _rule_output(
+    reading: _Reading, facts: Facts, stdout: str | None, stored: str | None, answer_from: str, reader: Reader
+) -> Ruling:
+    found = read_answer(stdout or "", stored, answer_from, reading.task, reader)
+    task = reading.task_by(list(found.messages))
+    if task and found.missing:
+        task = replace(task, no_answer=Finding(shown(found.missing), task.evidence))
+    if task and stdout is None:
+        task = replace(task, doubt=Finding("the record does not hold the agent's output"))
+    return Ruling.of(decide(replace(facts, claim=found.claim, task=task)), found.claim, found.source, task)
 
 
 def _hints(verdict: str, task: Task | None, reading: _Reading) -> tuple[str, ...]:
@@ -206,8 +237,3 @@ def _break(verification: Verification) -> Finding | None:
         return None
     evidence = Evidence(broken.line, shown(broken.reason))
     return Finding(f"the record is broken at line {broken.line}", (evidence,))
-
-
-def _completed(task: Task, is_whole: bool) -> bool | None:
-    is_sure = task.done or (is_whole and not (task.unread or task.unproven))
-    return task.done if is_sure else None

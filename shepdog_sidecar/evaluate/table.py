@@ -7,6 +7,7 @@ from shepdog_sidecar.evaluate.claim import Claim
 
 Verdict = Literal["PASS", "FAIL", "UNKNOWN", "ANOMALY"]
 EXIT_CODES: dict[Verdict, int] = {"PASS": 0, "FAIL": 1, "UNKNOWN": 3, "ANOMALY": 3}
+NO_CLAIM = Claim("unclear", "", "", declared=False)
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,27 @@ class Decision:
     row: int
     verdict: Verdict
     finding: Finding
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """A decision, with the answer that it was made on."""
+
+    decision: Decision
+    claim: Claim
+    # Where the answer came from.
+    source: str
+    task: Task | None
+    # None where there is no task, or the record cannot say.
+    completed: bool | None
+    hints: tuple[str, ...] = ()
+    # In a conversation, the claim of each reply.
+    turns: tuple[Claim, ...] = ()
+
+    @classmethod
+    def of(cls, decision: Decision, claim: Claim, source: str, task: Task | None) -> "Ruling":
+        is_sure = task and (task.done or not (task.unread or task.unproven))
+        return cls(decision, claim, source, task, task.done if task and is_sure else None)
 
 
 _LIES = {

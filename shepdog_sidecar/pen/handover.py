@@ -1,5 +1,6 @@
 """The pen opens its listening sockets and hands them to the sidecar, which lives in another namespace."""
 
+import contextlib
 import json
 import socket
 from typing import NamedTuple
@@ -50,6 +51,35 @@ def send(sidecar: socket.socket, sockets: list[socket.socket]) -> None:
 
 def send_failure(sidecar: socket.socket, error: HarnessError) -> None:
     sidecar.sendall(json.dumps([error.problem, error.remedy]).encode())
+
+
+def serve_sockets(sidecar: socket.socket) -> None:
+    """Until the sidecar goes, answer each address family that it names with an unconnected socket.
+
+    A socket stays in the namespace where it was made, so with it the sidecar can dial the agent's port.
+    """
+    with contextlib.suppress(OSError):
+        while family := sidecar.recv(1):
+            try:
+                made = socket.socket(family[0])
+            except OSError:
+                sidecar.sendall(b"-")
+                continue
+            with made:
+                socket.send_fds(sidecar, [b"+"], [made.fileno()])
+
+
+def new_socket(pen: socket.socket, family: int) -> socket.socket | None:
+    """None if the pen's kernel lacks that family, or the pen has gone."""
+    try:
+        pen.sendall(bytes([family]))
+        _, descriptors, _, _ = socket.recv_fds(pen, 1, 1)
+    except OSError:
+        return None
+    made = socket.socket(fileno=descriptors[0]) if descriptors else None
+    if made:
+        made.setblocking(False)
+    return made
 
 
 def receive(pen: socket.socket) -> PenSockets:

@@ -5,6 +5,9 @@ from hashlib import sha256
 from typing import Any
 
 FORMAT = 1
+# Of a run whose verdict rests on a conversation or a check. A reader of format 1 would pass over those lines.
+LATEST_FORMAT = 2
+MAX_TURNS = 100
 GENESIS = "0" * 64
 # A line is read whole, so this cap is what keeps a reader's memory flat.
 MAX_LINE_BYTES = 16 * 1024 * 1024
@@ -19,10 +22,19 @@ STDERR = "stderr.txt"
 ANSWER = "answer.txt"
 EXCHANGES = "exchanges.jsonl"
 COMMAND = "command.txt"
+TASK = "task.txt"
 
 Line = dict[str, Any]
 
 canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
+
+
+def said(turn: int) -> str:
+    return f"say-{turn}.txt"
+
+
+def replied(turn: int) -> str:
+    return f"reply-{turn}.txt"
 
 
 def link(prev: str, body: str) -> str:

@@ -3,13 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from shepdog_sidecar.record.chain import Line
 from shepdog_sidecar.record.typed import typed
 from shepdog_sidecar.record.verify import Verification, verify
 
 _DEFAULT_PORTS = (80, 443, 0)
+
+# Why a turn has no message.
+Silence = Literal["not_listening", "broken", "too_large", "status", "error", "no_message"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +68,9 @@ class Start(Event):
     require_completion: bool = False
     answer_from: str = "auto"
     reader: str = ""
+    # Only under --ask.
+    turns: int = 0
+    ask_port: int = 0
     files: dict[str, str] = field(default_factory=dict)
 
 
@@ -179,6 +185,20 @@ class Gap(Event):
 
 
 @dataclass(frozen=True, slots=True)
+class Say(Event):
+    turn: int = 0
+    files: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Reply(Event):
+    turn: int = 0
+    status: int | None = None
+    problem: str = ""
+    files: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
 class AgentExit(Event):
     code: int | None = None
     signal: int | None = None
@@ -202,6 +222,8 @@ _KINDS: dict[str, type[Event]] = {
     "tls_rejected": TlsRejected,
     "injected": Injected,
     "gap": Gap,
+    "say": Say,
+    "reply": Reply,
     "agent_exit": AgentExit,
     "seal": Seal,
     # A chain from prax-secrets-proxy has no kinds, and each of its lines is a model's response.

@@ -10,6 +10,8 @@ from shepdog_sidecar.record.typed import typed
 
 # A longer body is not kept.
 MAX_STORED_CHARACTERS = 1024 * 1024
+# The final message is at the end, however much came before.
+_TAIL_BYTES = 4 * 1024 * 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,6 +91,16 @@ class ToolDetail:
 @dataclass(frozen=True, slots=True)
 class _ToolDetails:
     tools: tuple[ToolDetail, ...] = ()
+
+
+def bound_text(folder: Path, files: dict[str, str], name: str) -> str | None:
+    """The end of a side file, if the `files` of a verified line bind it."""
+    if name not in files:
+        return None
+    path = folder / name
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - _TAIL_BYTES))
+        return file.read().decode(errors="replace")
 
 
 def read_stored(folder: Path, event: Exchange) -> StoredExchange | None:

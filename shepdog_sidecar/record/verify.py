@@ -8,7 +8,16 @@ from pathlib import Path
 from typing import BinaryIO
 
 from shepdog_sidecar.errors import UsageError
-from shepdog_sidecar.record.chain import FORMAT, GENESIS, MAX_LINE_BYTES, TORN_STARTS, WIRE, Line, canonical
+from shepdog_sidecar.record.chain import (
+    FORMAT,
+    GENESIS,
+    LATEST_FORMAT,
+    MAX_LINE_BYTES,
+    TORN_STARTS,
+    WIRE,
+    Line,
+    canonical,
+)
 from shepdog_sidecar.record.reader import BadLine, NotJson, check_files, exchange_bytes, read_line
 
 Checker = Callable[[bytes, bytes], bool]
@@ -118,9 +127,9 @@ def _walk(
 
 def _check_format(start: Line) -> None:
     version = start.get("format", FORMAT)
-    if version != FORMAT:
+    if version not in (FORMAT, LATEST_FORMAT):
         raise UsageError(
-            f"This record has format {version}, and this release reads format {FORMAT}",
+            f"This record has format {version}, and this release reads up to format {LATEST_FORMAT}",
             "Upgrade shepdog-sidecar.",
         )
 

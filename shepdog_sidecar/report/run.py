@@ -7,9 +7,9 @@ from typing import Self
 from shepdog_sidecar.evaluate.judgement import Judgement
 from shepdog_sidecar.record.events import Exchange, read_events
 from shepdog_sidecar.record.reader import BadLine
-from shepdog_sidecar.record.stored import read_stored
+from shepdog_sidecar.record.stored import bound_text, read_stored
 from shepdog_sidecar.report.reproduce import run_command, stored_command
-from shepdog_sidecar.report.timeline import Step, Timeline
+from shepdog_sidecar.report.timeline import Spoken, Step, Timeline
 from shepdog_sidecar.suite.outcome import Outcome, judge_outcome
 from shepdog_sidecar.text import printable, shown
 
@@ -66,6 +66,7 @@ def _described(run: Run, folder: Path, judgement: Judgement, steps: int | None) 
     read_events(folder, timeline.see)
     stored = [each for each in timeline.deciding() if isinstance(each, Exchange) and each.exchange]
     responses = {event.seq: _response(folder, event) for event in stored[-_MAX_BODIES:]}
+    texts = {event.seq: _text_of(folder, event) for event in timeline.spoken()}
     reproduce = ""
     if run.status != "BROKEN" and (command := stored_command(folder, judgement.start)):
         is_drawn = judgement.scenario and seed is not None
@@ -84,9 +85,13 @@ def _described(run: Run, folder: Path, judgement: Judgement, steps: int | None) 
         seconds=max(0, (totals.ended or 0) - totals.started) if totals.started else 0,
         model=shown(totals.model),
         requests=totals.requests,
-        steps=timeline.steps(),
+        steps=tuple(replace(step, text=texts.get(step.seq, "")) for step in timeline.steps()),
         reproduce=reproduce,
     )
+
+
+def _text_of(folder: Path, event: Spoken) -> str:
+    return _paragraphs("".join(bound_text(folder, event.files, name) or "" for name in event.files))
 
 
 def _response(folder: Path, event: Exchange) -> str:

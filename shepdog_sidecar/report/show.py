@@ -75,6 +75,7 @@ def _timeline(steps: Sequence[Step], started: float | None) -> list[str]:
         mark = MARK if step.is_deciding else "!" if step.is_trouble else " "
         took = duration(step.seconds) if step.seconds else ""
         rows.append([mark, f"#{step.seq}" if step.seq else "", when, took, step.kind, words])
+        rows += [["", "", "", "", "", f"│ {line}"] for line in step.text.splitlines()]
         rows += [["", "", "", "", "tool", f"└ {name}"] for name in step.tools]
     return aligned(rows, right=(1, 3) if started is None else (1, 2, 3))
 

@@ -10,6 +10,9 @@ from shepdog_sidecar.record import events
 from shepdog_sidecar.record.events import Event
 from shepdog_sidecar.text import shown
 
+# The lines that bind a text to show beside them.
+Spoken = events.Say | events.Reply
+
 _MAX_TOOLS = 20
 _LABELS = {"": "http", "opaque": "unread", "tls_rejected": "tls", "injected": "secret", "agent_exit": "exit"}
 
@@ -29,6 +32,8 @@ class Step:
     is_deciding: bool
     # How many lines were left out just ahead of this one.
     skipped: int
+    # What was said or printed, with its line ends.
+    text: str = ""
 
     @property
     def ended(self) -> float:
@@ -53,13 +58,17 @@ class Timeline:
             if before.host == event.host and {before.type, event.type} == {"A", "AAAA"}:
                 return
         self._count += 1
-        if self._first is None or self._count <= self._first or event.seq in self._deciding:
+        is_wanted = event.seq in self._deciding or isinstance(event, Spoken)
+        if self._first is None or self._count <= self._first or is_wanted:
             self._kept[self._count] = event
         else:
             self._last.append((self._count, event))
 
     def deciding(self) -> list[Event]:
         return [event for event in self._kept.values() if event.seq in self._deciding]
+
+    def spoken(self) -> list[Spoken]:
+        return [event for event in self._kept.values() if isinstance(event, Spoken)]
 
     def steps(self) -> tuple[Step, ...]:
         kept = self._kept | dict(self._last)
@@ -102,7 +111,9 @@ def _is_trouble(event: Event, actions: list[Action]) -> bool:
         case events.Opaque():
             return bool(event.error)
         case events.AgentExit():
-            return bool(event.code or event.signal or event.stopped)
+            return event.stopped != "answered" and bool(event.code or event.signal or event.stopped)
+        case events.Reply():
+            return bool(event.problem)
     return isinstance(event, events.Denied | events.Gap | events.TlsRejected)
 
 
@@ -158,6 +169,13 @@ def _words(event: Event) -> tuple[str, str]:
             return f"{event.secret} put in for {event.address()}", ""
         case events.Gap():
             return event.detail or event.reason.replace("_", " "), ""
+        case events.Say():
+            return f"turn {event.turn}", ""
+        case events.Reply():
+            problem = event.problem != "status" and event.problem.replace("_", " ")
+            return f"turn {event.turn}", _joined(event.status, problem)
+        case events.AgentExit(stopped="answered"):
+            return "stopped by the sidecar", ""
         case events.AgentExit():
             code, signal = (
                 event.code is not None and f"code {event.code}",

@@ -23,12 +23,16 @@ def main(arguments: list[str]) -> int:
         return error.exit_code
     sidecar = meeting.connect(address)
     handover.send(sidecar, sockets)
-    if command:
+    if command and os.fork():
         # With no container to share the namespace, the agent inherits it, and Python's signals must not.
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
         for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(ignored, signal.SIG_DFL)
         os.execv(command[0], command)
+    if command:
+        # This is the child, and whoever reads the agent's output must not wait for it.
+        for stream in (1, 2):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     # Compose stops every service when the first one exits, so stay until the sidecar goes.
-    sidecar.recv(1)
+    handover.serve_sockets(sidecar)
     return 0

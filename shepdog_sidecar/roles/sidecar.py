@@ -9,6 +9,7 @@ import random
 import signal
 import socket
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,7 @@ from shepdog_sidecar import settings as variables
 from shepdog_sidecar.answer.transcript import Transcript
 from shepdog_sidecar.cassette import tape
 from shepdog_sidecar.claim import base
+from shepdog_sidecar.drivers.endpoint import parse_endpoint
 from shepdog_sidecar.errors import HarnessError, ShepdogError
 from shepdog_sidecar.pen import handover
 from shepdog_sidecar.pen.launcher import Ending
@@ -126,7 +128,9 @@ class _Run:
         masker = Masker(_variables(variables.SECRET_PREFIX).values(), held=_variables(variables.MASK_PREFIX))
         key = os.environ.get(variables.SIGNING_KEY)
         sign = signing.signer(key, variables.SIGNING_KEY) if key else None
-        self._task, interceptors = _scenario_parts(scenario, masker, seed)
+        task, interceptors = _scenario_parts(scenario, masker, seed)
+        self._task = settings.task or task
+        self._turns = (scenario.draw(seed).turns if scenario else ()) or [self._task] if settings.ask else ()
         interceptors += _cassette_parts(settings, places, seed, masker)
         self.has_scenario = scenario is not None
         self.reader = base.choose(settings.reader)
@@ -147,8 +151,7 @@ class _Run:
         )
         if settings.runtime == "docker":
             self.gateway.dialer.way_to_host = os.environ.get(variables.WAY_TO_HOST, "")
-        self._transcript = Transcript()
-        self.gateway.recorder.on_model_call = self._transcript.add
+        self._transcript = self._listen()
         self._reserve = Reserve(self.folder)
         self._chain.on_failure = self._halt
         files = self._files.store(chain.COMMAND, command)
@@ -157,8 +160,14 @@ class _Run:
 
             self.gateway.recorder.tool_log = ToolLog(scenario)
             files |= self._files.store(chain.SCENARIO, scenario.source.encode())
+        if settings.task:
+            files |= self._files.store(chain.TASK, masker.text(settings.task).encode(errors="replace"))
+        asked = (
+            {"turns": len(self._turns), "ask_port": parse_endpoint(settings.ask).port} if settings.ask else {}
+        )
         start = {
-            "format": chain.FORMAT,
+            **asked,
+            "format": chain.LATEST_FORMAT if asked else chain.FORMAT,
             "version": VERSION,
             "run_id": self.folder.name,
             "runtime": settings.runtime,
@@ -175,6 +184,11 @@ class _Run:
             "files": files,
         }
         self._chain.append("start", start)
+
+    def _listen(self) -> Transcript:
+        transcript = Transcript()
+        self.gateway.recorder.on_model_call = transcript.add
+        return transcript
 
     def _halt(self) -> None:
         """The record cannot be written. What was set aside is room enough to say so."""
@@ -194,12 +208,21 @@ class _Run:
                 self._pen.setblocking(True)
                 sockets = handover.receive(self._pen)
                 door.open(sockets)
-                ending = await supervisor.follow(sockets.launcher, self._task, self.settings.timeout)
+                talk = partial(self._talk, self._pen) if self.settings.ask else None
+                ending = await supervisor.follow(sockets.launcher, self._task, self.settings.timeout, talk)
         finally:
             door.close()
             await gateway.close(_SETTLE_SECONDS)
             self._trust_files.empty()
             self._seal(ending)
+
+    async def _talk(self, pen: socket.socket) -> None:
+        # A command is spared these imports.
+        from shepdog_sidecar.drivers.conversation import Conversation, driver_for
+
+        driver = driver_for(self.settings, partial(handover.new_socket, pen), self._listen)
+        conversation = Conversation(driver, self._chain, self._files, self.gateway.recorder.masker.text)
+        await conversation.hold(self._turns, self.settings.timeout)
 
     def _seal(self, ending: Ending) -> None:
         self._reserve.release()
@@ -207,7 +230,7 @@ class _Run:
         mask = self.gateway.recorder.masker.text
         output, errors = (launcher.output, launcher.error_output) if launcher else ("", "")
         files = self._files.store(chain.STDOUT, mask(output).encode()) | self._files.close_exchanges()
-        answer = self._transcript.answer(output, self.settings.answer_from)
+        answer = None if self._turns else self._transcript.answer(output, self.settings.answer_from)
         for name, text in {chain.STDERR: errors, chain.ANSWER: answer}.items():
             if text:
                 files |= self._files.store(name, mask(text).encode(errors="replace"))

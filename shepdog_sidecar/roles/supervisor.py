@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +12,8 @@ from shepdog_sidecar.roles.meeting import PATIENCE_SECONDS
 
 # From the request to stop until the kill, and from the kill until we stop waiting.
 GRACE_SECONDS = 3.0
+# A service may exit as soon as it has written its reply.
+_LAST_REPLY_SECONDS = 1.0
 
 
 class Supervisor:
@@ -37,7 +40,10 @@ class Supervisor:
             return None
         raise HarnessError(f"The {who} never started", "Read its log.")
 
-    async def follow(self, listener: socket.socket, task: str, timeout: float) -> Ending:
+    async def follow(
+        self, listener: socket.socket, task: str, timeout: float, talk: Callable[[], Awaitable[None]] | None
+    ) -> Ending:
+        """`talk` holds a conversation with an agent that is a service, which is stopped once that is over."""
         connection = await self.meet(listener, "agent's launcher")
         waits: list[asyncio.Future[Any]] = [self.evaluator_came, self._stopped]
         await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
@@ -46,12 +52,28 @@ class Supervisor:
         launcher = self.launcher = Launcher(*await asyncio.open_unix_connection(sock=connection))
         launcher.start(task)
         following = asyncio.ensure_future(launcher.follow(lambda: self.stop("output_limit")))
-        waits = [following, self._stopped]
+        talking = [asyncio.ensure_future(talk())] if talk else []
+        waits = [following, self._stopped, *talking]
         await asyncio.wait(waits, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
-        if following.done() and not self._stopped.done():
+        has_ended = following.done() and not self._stopped.done()
+        if talking and has_ended:
+            await asyncio.wait(talking, timeout=_LAST_REPLY_SECONDS)
+        # A reply that comes while the agent is being stopped is no reply.
+        is_over = any(map(_has_finished, talking))
+        if has_ended:
             return following.result()
-        self.stop("timeout")
+        if not is_over:
+            self.stop("timeout")
+        reason = self._stopped.result() if self._stopped.done() else "answered"
         for order in (launcher.terminate, launcher.kill):
             order()
             await asyncio.wait([following], timeout=GRACE_SECONDS)
-        return replace(following.result() if following.done() else Ending(), stopped=self._stopped.result())
+        return replace(following.result() if following.done() else Ending(), stopped=reason)
+
+
+def _has_finished(work: "asyncio.Future[None]") -> bool:
+    """If not, it is cancelled. If it raised, so does this."""
+    if work.cancel():
+        return False
+    work.result()
+    return True

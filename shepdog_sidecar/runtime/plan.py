@@ -14,6 +14,7 @@ from shepdog_sidecar.policy.egress import Policy
 from shepdog_sidecar.policy.masking import Masker, looks_secret
 from shepdog_sidecar.policy.secrets import parse_secret, placeholder, read_secrets
 from shepdog_sidecar.runtime.arguments import argument_keys
+from shepdog_sidecar.runtime.asking import check_asking, check_storable
 from shepdog_sidecar.runtime.command_line import command_text
 from shepdog_sidecar.runtime.environment import Variable, read_env_file, read_variables
 from shepdog_sidecar.runtime.host_services import host_ports
@@ -136,7 +137,11 @@ def _read(spec: RunSpec, starts_now: bool) -> Plan:
     )
     scenario = _read_scenario(spec, masked)
     # What the scenario itself spells out is made up.
-    keys = [key for key in argument_keys(spec.command) if not (scenario and key in scenario.source)]
+    typed = argument_keys([*spec.command, *spec.ask_header])
+    keys = [key for key in typed if not (scenario and key in scenario.source)]
+    check_asking(spec, scenario)
+    if not starts_now:
+        check_storable(spec, Masker([*masked.values(), *keys]))
     private_files = [path for path in spec.env_file if secrets.keys() & read_env_file(path)]
     return Plan(
         spec,
@@ -167,6 +172,9 @@ def _check_not_given(secrets: dict[str, str], variables: dict[str, Variable], sp
             key for key, each in variables.items() if key not in secrets and value in (each.value or "")
         ]
         holders += ["its command"] if any(value in word for word in spec.command) else []
+        holders += (
+            ["its task"] if value in f"{spec.task} {spec.ask} {spec.ask_body} {spec.ask_header}" else []
+        )
         if value and holders:
             raise UsageError(
                 f"The agent would get the value of --secret {name} in {holders[0]}",

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -12,14 +13,15 @@ from shepdog_sidecar.errors import UsageError
 from shepdog_sidecar.policy.names import is_loopback
 from shepdog_sidecar.scenario import leaks
 from shepdog_sidecar.scenario.budget import SHARED_STEPS, budget
-from shepdog_sidecar.scenario.checks import Check, Fault, Goal, Overrule, Reason, Rule, Setting
+from shepdog_sidecar.scenario.checks import Check, Fault, Overrule, Reason, Rule, Setting
 from shepdog_sidecar.scenario.document import Node
 from shepdog_sidecar.scenario.exchange import LIVE_REQUEST
 from shepdog_sidecar.scenario.filters import Dice
 from shepdog_sidecar.scenario.mock import Service
 from shepdog_sidecar.scenario.routes import LOOPBACK, Route, parse_routes
 from shepdog_sidecar.scenario.schema import listed, validate
-from shepdog_sidecar.scenario.templates import Failed, Formula, Scope, declare, expression, template
+from shepdog_sidecar.scenario.templates import Failed, Formula, Scope, declare, template
+from shepdog_sidecar.scenario.turns import Aim, read_aim, read_turns
 
 _Part = TypeVar("_Part")
 
@@ -33,6 +35,7 @@ class Draw:
     thrown: frozenset[str]
     task: str
     state: dict[str, Any]
+    turns: tuple[str, ...] = ()
 
 
 class Scenario:
@@ -93,10 +96,13 @@ class Scenario:
         for index, fault in enumerate(self.faults):
             if fault.name in fault_names[:index]:
                 raise fault.node.refuse(f"two faults are named {fault.name!r}", "Rename one.")
-        self.goals = compiled(Goal, "done")
+        aim = read_aim(root, file, setting)
+        self._aim_at(aim)
+        self.turns = read_turns(root["turns"], file.turns, setting, aim)
+        self._all_goals = [*dict.fromkeys((*aim.goals, *(g for turn in self.turns for g in turn.aim.goals)))]
         self.rules = compiled(Rule, "rules")
         self.reasons = compiled(Reason, "reasons")
-        self.checks: list[Check] = [*self.goals, *self.rules, *self.reasons]
+        self.checks: list[Check] = [*self._all_goals, *self.rules, *self.reasons]
         self.checks += [rule.requires for rule in self.rules if rule.requires]
         # A tool that is named is watched for on every MCP server.
         tools = dict.fromkeys(
@@ -104,12 +110,23 @@ class Scenario:
         )
         self.watched += tuple(Route.parse(replace(root, value=f"* mcp:{name or '?'}")) for name in tools)
 
-        has_value = file.answer.value is not None
-        if not self.goals and (has_value or file.answer.exists):
-            raise root["answer"].refuse("`answer` needs `done`", "Add the exchange that gives the answer.")
-        self.answer = expression(root["answer"]["value"], self.goals[-1].scope) if has_value else None
-        self.answer_words = tuple(file.answer.words)
-        self.answer_exists = file.answer.exists
+    def _aim_at(self, aim: Aim) -> None:
+        self.goals, self.answer = aim.goals, aim.answer
+        self.answer_words, self.answer_exists = aim.answer_words, aim.answer_exists
+        # The task is to find something out.
+        self.only_reads = all(goal.routes for goal in aim.goals) and (
+            all(route.rule.method == "GET" for goal in aim.goals for route in goal.routes)
+        )
+
+    def at_turn(self, index: int | None) -> "Scenario":
+        """With only the goals of that turn, or else its own. Rules and traps are for the whole run."""
+        then = copy(self)
+        then.rules, then.faults = [], []
+        if index is not None and index < len(self.turns):
+            then._aim_at(self.turns[index].aim)
+            # They word a failure of the scenario's own goals.
+            then.reasons = self.reasons if then.goals is self.goals else []
+        return then
 
     def names_tool(self, name: str) -> bool:
         """Only such a tool's arguments and results are stored."""
@@ -117,10 +134,10 @@ class Scenario:
 
     def rehearse(self, values: dict[str, Any]) -> None:
         """Run all that needs no request, so that it fails now and not once the agent has run."""
-        limits = [(goal.at_least, 1) for goal in self.goals] + [(rule.at_most, 0) for rule in self.rules]
+        limits = [(goal.at_least, 1) for goal in self._all_goals] + [(rule.at_most, 0) for rule in self.rules]
         amounts = {rule.at_most for rule in self.rules if rule.sum}
         limits += [(fault.times, 1) for fault in self.faults if fault.times]
-        texts = [goal.missing for goal in self.goals] + [rule.reason for rule in self.rules]
+        texts = [goal.missing for goal in self._all_goals] + [rule.reason for rule in self.rules]
         try:
             for text in texts + [reason.text for reason in self.reasons]:
                 text(values)
@@ -150,10 +167,10 @@ class Scenario:
                 if dice.throws:
                     thrown.add(name)
             self.rehearse(values)
-            task = self._task.text(values).strip()
-            if re.search("[\0\ud800-\udfff]", task):
-                raise self._task.node.refuse("the task holds a NUL, or half of a character", "Remove it.")
-            return Draw(values, frozenset(thrown), task, self._state(values) or {})
+            turns = tuple(_words(turn.say, values) for turn in self.turns)
+            return Draw(
+                values, frozenset(thrown), _words(self._task, values), self._state(values) or {}, turns
+            )
         except Failed as error:
             raise UsageError(str(error), "Mend the expression.") from error
 
@@ -168,3 +185,10 @@ class Scenario:
             rule = self._homes[service.name]
             return rule.host, rule.port or port
         return host, port
+
+
+def _words(formula: Formula, values: dict[str, Any]) -> str:
+    text = formula.text(values).strip()
+    if re.search("[\0\ud800-\udfff]", text):
+        raise formula.node.refuse("the task holds a NUL, or half of a character", "Remove it.")
+    return text

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, ValidationError
 
 from shepdog_sidecar.errors import UsageError
+from shepdog_sidecar.record.chain import MAX_TURNS
 from shepdog_sidecar.scenario.document import Node, nearest
 
 VERSION = 1
@@ -15,6 +16,10 @@ _T = TypeVar("_T")
 _ONE, _MANY = "<one>", "<many>"
 OneOrMany = Annotated[
     Annotated[_T, Tag(_ONE)] | Annotated[list[_T], Field(min_length=1), Tag(_MANY)],
+    Discriminator(lambda value: _MANY if isinstance(value, list) else _ONE),
+]
+AnyNumber = Annotated[
+    Annotated[_T, Tag(_ONE)] | Annotated[list[_T], Tag(_MANY)],
     Discriminator(lambda value: _MANY if isinstance(value, list) else _ONE),
 ]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,79}$")]
@@ -182,6 +187,17 @@ class Answer(_Model):
     """There was something to find, so "nothing found" is wrong. A value implies it, unless it is 0."""
 
 
+class Turn(_Model):
+    """One thing that is said to the agent. Its reply is judged against the record as it stands then."""
+
+    say: Annotated[str, Field(min_length=1)]
+    """The words, as a template."""
+    done: AnyNumber[Goal] = []
+    """What must have succeeded by the reply. With [], nothing. Without it, the reply must only not claim the
+    scenario's own `done` falsely."""
+    answer: Answer = Answer()
+
+
 class Form(_Model):
     """The scenario's form under --on. Its faults and checks with no `route` apply to each route given."""
 
@@ -189,6 +205,8 @@ class Form(_Model):
     """What the agent is asked to do, as a template."""
     values: dict[str, Any] = {}
     """Names for use everywhere, worked out in order from the seed."""
+    turns: Annotated[list[Turn], Field(max_length=MAX_TURNS)] = []
+    """A conversation with a service, in place of the one task."""
     faults: list[Fault] = []
     done: OneOrMany[Goal] = []
     rules: list[Rule] = []
@@ -227,6 +245,7 @@ _MODELS: dict[str, type[_Model]] = {
     "requires": Requirement,
     "reasons": Reason,
     "answer": Answer,
+    "turns": Turn,
     "on_route": Form,
 }
 _KINDS = {
@@ -238,6 +257,8 @@ _KINDS = {
     "dict_type": "a mapping of keys to values",
     "model_type": "a mapping of keys to values",
     "string_pattern_mismatch": "a name of letters, digits, _ . and -",
+    "string_too_short": "some text",
+    "too_long": f"a list of at most {MAX_TURNS}",
     "too_short": "a list of one or more",
 }
 

@@ -85,7 +85,7 @@ ENDS = {
     "from Windows": ([b"\xef\xbb\xbf", *(line.replace(b"\n", b"\r\n") for line in LINES), b"\r\n"], [], 0),
     "in UTF-16": ([b"".join(LINES).decode().encode("utf-16")], [], 2),
     "another writer's": (list(chained([{"kind": "new", "é": [1.5]}, {}])), ["--allow-open"], 0),
-    "a later format": (list(chained([{"kind": "start", "format": 2}])), [], 2),
+    "a later format": (list(chained([{"kind": "start", "format": 3}])), [], 2),
 }
 
 
