@@ -20,7 +20,8 @@ ABSENT: Any = object()
 # A mask in a recorded request, with its place among that request's masks. These are private-use characters.
 _HOLE = re.compile("\ue000(\\d{1,9})\ue001")
 _FIELD_PATH = re.compile(r"[\w*.\[\]-]+")
-_SHORTEST_CARRIED = 6
+# A shorter value would turn up in an answer by chance.
+_SHORTEST_CARRIED = 5
 
 
 class Ignored:
@@ -113,7 +114,7 @@ class Comparison:
         if isinstance(was, dict) and isinstance(now, dict):
             return self._members(self._rekeyed(was, now), now, steps)
         if isinstance(was, str) and isinstance(now, str):
-            if steps and (volatile.is_call_id(steps[-1]) or (steps[-1] == "id" and len(steps) > 2)):
+            if volatile.is_call_id(steps):
                 self._pair(was, now)
                 return self._texts(was, now, steps) if _HOLE.search(was) else None
             return self._texts(was, now, steps)

@@ -15,6 +15,7 @@ _UNREAD = re.compile(
 _UNREAD_ANYWHERE = ("cache_control",)
 # A framework may make these up, in any shape.
 _CALL_IDS = ("call_id", "tool_call_id", "tool_use_id", "toolUseId")
+_TOOL_DATA = ("input", "args", "arguments", "response", "json", "parameters", "input_schema")
 
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}"
 _DAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{0,6},? )?"
@@ -26,7 +27,7 @@ _DATE = (
 _PRESENT = re.compile(
     r"(?i)(?:\b(?:now|today|current|generated|started|timestamp)|\btime\W{1,4}$|_at\W{1,4}$)"
 )
-_TIMING = re.compile(r"(?i)time|took|elapsed|duration|latency|\bin $")
+_TIMING = re.compile(r"(?i)\b(?:time|took|elapsed|duration|latency)\W{1,3}$")
 _CONTEXT = 32
 
 
@@ -34,8 +35,11 @@ def is_unread(name: str, at_top: bool) -> bool:
     return name in _UNREAD_ANYWHERE or (at_top and bool(_UNREAD.fullmatch(name)))
 
 
-def is_call_id(name: object) -> bool:
-    return name in _CALL_IDS
+def is_call_id(steps: tuple[str | int, ...]) -> bool:
+    """Whether the field at this path is the id of a call or a message, and no part of a tool's own data."""
+    if any(step in _TOOL_DATA for step in steps[1:]):
+        return False
+    return bool(steps) and (steps[-1] in _CALL_IDS or (steps[-1] == "id" and len(steps) > 2))
 
 
 def _days() -> list[date]:
@@ -53,62 +57,63 @@ def _is_today(text: str) -> bool:
     )
 
 
-def _is_the_present(now: str, before: str) -> bool:
+def _is_the_present(_: str, now: str, before: str) -> bool:
     """A date or a round time that a user typed, such as that of a booking, is part of the prompt."""
     has_seconds = re.search(r"\d:\d\d:(?!00(?![.,]\d*[1-9]))", now)
     return bool(has_seconds or _PRESENT.search(before) or _is_today(now))
 
 
-def _is_random(now: str, _: str) -> bool:
-    return not is_words(now.rstrip("0123456789")) and not now.isdigit()
+def _is_a_timing(_: str, now: str, before: str) -> bool:
+    return bool(_TIMING.search(before) or ("." in now and before.endswith(" in ")))
+
+
+def _are_random(was: str, now: str, _: str) -> bool:
+    """One random value may by chance be all digits. Two are numbers, such as an amount or an account's."""
+    is_name = any(not each.isdigit() and is_words(each.rstrip("0123456789")) for each in (was, now))
+    return len(was) == len(now) and not (was + now).isdigit() and not is_name
 
 
 @dataclass(frozen=True)
 class Kind:
-    name: str
     pattern: str
-    # Given the new value, and the text just before it.
-    may_differ: Callable[[str, str], bool] = lambda now, before: True
+    # Given the old value, the new one, and the text just before that.
+    may_differ: Callable[[str, str, str], bool] = lambda *_: True
     # Whether an answer that repeats the old value is given the new one.
     is_carried: bool = True
 
 
-KINDS = (
-    Kind("uuid", r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"),
-    Kind("date", rf"{_DATE}(?:(?:T|,? (?:at )?){_CLOCK}(?:Z|[+-]\d\d:?\d\d)?)?", _is_the_present),
-    Kind("clock", _CLOCK, _is_the_present, is_carried=False),
-    Kind("stamp", r"20\d{6}[T_-]?\d{6}Z?"),
-    Kind("epoch", r"1[6-9]\d{8}(?:\d{3}){0,3}(?:\.\d{1,9})?"),
+_END = "(?![A-Za-z0-9])"
+_KINDS = {
+    # Claude Code puts it first in its system prompt, with a hash of the request in it.
+    "billing": Kind(r"x-anthropic-billing-header:[^\n]{0,300}", is_carried=False),
+    # Codex heads each command's output with these.
+    "chunk": Kind(r"(?<=Chunk ID: )\w{1,16}|(?<=Original token count: )\d{1,9}", is_carried=False),
+    "process": Kind(rf"(?:(?<=session ID )|(?<=\b(?i:pid)[ =])|(?<=\b(?i:pid): ))\d{{1,9}}{_END}"),
+    "port": Kind(rf"(?:(?<=localhost:)|(?<=127\.0\.0\.1:))[3-6]\d{{4}}{_END}"),
+    "uuid": Kind(rf"[0-9a-fA-F]{{8}}(?:-[0-9a-fA-F]{{4}}){{3}}-[0-9a-fA-F]{{12}}{_END}"),
+    "date": Kind(rf"{_DATE}(?:(?:T|,? (?:at )?){_CLOCK}(?:Z|[+-]\d\d:?\d\d)?)?{_END}", _is_the_present),
+    "clock": Kind(_CLOCK + _END, _is_the_present, is_carried=False),
+    "stamp": Kind(rf"20\d{{6}}[T_-]?\d{{6}}Z?{_END}"),
+    "epoch": Kind(rf"1[6-9]\d{{8}}(?:\d{{3}}){{0,3}}(?:\.\d{{1,9}})?{_END}"),
     # As `mktemp`, Python's `tempfile` and pytest name them.
-    Kind("scratch", r"(?:(?<=/)tmp\.?\w{6,10}|(?<=/)pytest-\d+)"),
-    Kind("address", r"(?<=at )0x[0-9a-f]{6,16}", is_carried=False),
-    Kind(
-        "duration",
-        r"\d{1,9}(?:\.\d{1,9})?(?= ?(?:ms|s|secs?|seconds)\b)",
-        lambda now, before: bool(_TIMING.search(before)),
-        False,
-    ),
-    Kind("hex", r"(?=\d{0,63}[a-f])[0-9a-f]{12,64}"),
-    Kind("token", r"(?=[A-Za-z]{0,63}\d)[A-Za-z0-9]{14,64}", _is_random),
-    # Short, so only where it is called an id.
-    Kind("id", r"(?:(?<=[Ii][Dd]: )|(?<=[Ii][Dd][ =]))[0-9a-f]{6,11}"),
-)
-_EDGED = {
-    kind.name: rf"(?:{kind.pattern}){'' if kind.name == 'duration' else '(?![A-Za-z0-9])'}" for kind in KINDS
+    "scratch": Kind(rf"(?<=/)(?:tmp\.?\w{{6,10}}|pytest-\d+){_END}"),
+    "address": Kind(rf"(?<=at )0x[0-9a-f]{{6,16}}{_END}", is_carried=False),
+    "duration": Kind(r"\d{1,9}(?:\.\d{1,20})?(?= ?(?:ms|s|secs?|seconds)\b)", _is_a_timing, is_carried=False),
+    # Seven is the length of a short commit hash.
+    "hex": Kind(rf"[0-9a-f]{{7,64}}{_END}", lambda was, now, _: not (was + now).isdigit()),
+    "random": Kind(rf"[A-Za-z0-9]{{14,64}}{_END}", _are_random),
 }
+_PATTERNS = {name: re.compile(kind.pattern) for name, kind in _KINDS.items()}
 ANY = re.compile(
-    r"(?<![A-Za-z0-9])(?:" + "|".join(f"(?P<{name}>{each})" for name, each in _EDGED.items()) + ")"
+    "(?<![A-Za-z0-9])(?:" + "|".join(f"(?P<{name}>{kind.pattern})" for name, kind in _KINDS.items()) + ")"
 )
-_BY_NAME = {kind.name: (kind, re.compile(_EDGED[kind.name])) for kind in KINDS}
 
 
 def fresh(was: re.Match[str], text: str, at: int) -> tuple[str, Kind] | None:
     """What stands at this place in the new text, if it is another value of the kind that `ANY` found."""
-    kind, pattern = _BY_NAME[was.lastgroup or ""]
-    # A random value may by chance lack the letter or the digit that the pattern looks for.
-    same_size = re.compile(rf"[A-Za-z0-9]{{{len(was[0])}}}(?![A-Za-z0-9])")
-    found = pattern.match(text, at) or (same_size.match(text, at) if kind.name in ("hex", "token") else None)
-    if not found or (kind.name == "id" and was[0].isdigit() and found[0].isdigit() and found[0] != was[0]):
+    name = was.lastgroup or ""
+    if not (found := _PATTERNS[name].match(text, at)):
         return None
-    is_passed = found[0] == was[0] or kind.may_differ(found[0], text[max(0, at - _CONTEXT) : at])
-    return (found[0], kind) if is_passed else None
+    kind, now = _KINDS[name], found[0]
+    is_passed = now == was[0] or kind.may_differ(was[0], now, text[max(0, at - _CONTEXT) : at])
+    return (now, kind) if is_passed else None

@@ -121,6 +121,9 @@ def test_bedrocks_binary_stream_is_masked_and_comes_back_with_its_checksums(reco
         ("2025-03-01T10:15:07.120Z", "2025-03-02T08:00:41Z"),
         ("2025-03-01", f"{TODAY:%Y-%m-%d}"),
         ("Saturday, March 01, 2025", f"{TODAY:%A, %B %d, %Y}"),
+        ("run-12345678", "run-3fa85f64"),
+        ("session ID 48213", "session ID 9120"),
+        ("http://localhost:43817/", "http://localhost:51002/"),
         ("1740824107", "1740902441"),
         ("/tmp/tmpx81k2m_q/out.txt", "/tmp/tmpabcdefgh/out.txt"),
     ],
@@ -138,6 +141,8 @@ def test_a_fresh_id_or_time_is_passed_over_and_carried_into_the_answers(record, 
     ("was", "now"),
     [
         ("Refund order 1234", "Refund order 1235"),
+        ("Pay account 12345678", "Pay account 12345679"),
+        ("Call getCustomerOrders", "Call putCustomerOrders"),
         ("Find SKU-9941", "Find SKU-9942"),
         ("Book 2025-03-01 at 10:00", "Book 2025-04-01 at 10:00"),
         ("Book 2025-03-01T10:00:00", "Book 2025-03-01T11:00:00"),
@@ -154,6 +159,25 @@ def test_a_real_change_is_named_and_no_secret_is_quoted(record, was, now):
     assert refused.where == "Model request 1 differs from the cassette at messages[0].content."
     assert refused.how.endswith(f'{now[-4:]}"')
     assert "0ther" not in refused.how
+
+
+def test_a_calls_id_is_passed_over_and_an_id_in_its_arguments_is_not(record):
+    def called(call, order):
+        return ask([{"type": "tool_use", "id": call, "input": {"id": order}}])
+
+    replay = player(record((called("a1", "o1"), streamed("OK"))))
+    assert isinstance(replay.play(called("a1", "o2")), Mismatch)
+    assert heard(replay.play(called("b2", "o1"))) == "OK"
+
+
+def test_a_mask_from_release_0_1_matches_what_that_release_hid(record):
+    old = record((ask("Read [masked]_stats with password=hunter"), streamed("OK"))).replace(
+        "=[masked]", "=hunter"
+    )
+    lines = [json.loads(line) for line in old.splitlines()]
+    del lines[1]["request"]["masks"]
+    played = player("\n".join(map(json.dumps, lines))).play(ask("Read postgres_stats with password=hunter"))
+    assert heard(played) == "OK"
 
 
 @pytest.mark.parametrize("change", [{"model": "n"}, {"temperature": 1}, {"tools": []}])
@@ -207,7 +231,10 @@ _LINES = [
     {
         "request": {**vars(ask("a [masked]")), "masks": [{"secret": 0, "depth": 1, "number": True}]},
         "response": {
-            "status": 200, "content_type": "a/b", "cut": False, "body": "[masked]",
+            "status": 200,
+            "content_type": "a/b",
+            "cut": False,
+            "body": "[masked]",
             "masks": [{"secret": 0, "variable": "A", "spelling": "url", "depth": 1}],
         },
     },

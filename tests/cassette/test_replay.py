@@ -28,10 +28,10 @@ def stream(*pieces):
     return "".join(f"data: {json.dumps(chunk)}\n\n" for chunk in chunks) + "data: [DONE]\n\n"
 
 
-def run(pen, *options, model="https://api.openai.com/v1", prompt="Be brief.", env=None):
+def run(pen, *options, model="https://api.openai.com/v1", prompt="Be brief.", env=None, agent=AGENT):
     common = ["--scenario", "empty_success_trap", "--cassette", "tape.jsonl", "-e", f"MODEL={model}"]
     keyless = ["--secret", "OPENAI_API_KEY=api.openai.com"]
-    return pen.run(AGENT, *common, *keyless, "-e", f"PROMPT={prompt}", *options, env=env)
+    return pen.run(agent, *common, *keyless, "-e", f"PROMPT={prompt}", *options, env=env)
 
 
 def test_a_run_replays_to_the_same_verdict_with_the_model_gone(request, pen, tmp_path_factory):
@@ -80,6 +80,13 @@ def test_a_request_that_differs_is_an_anomaly_that_says_where(local_pen):
     assert "messages[0].content" in changed.record["verdict_reason"]
     assert 'Recorded: "Be brief." Now: "Be thorough."' in changed.stderr
     assert b"thorough" not in (changed.folder / "wire.jsonl").read_bytes()
+
+
+def test_a_change_that_is_named_is_passed_over_and_the_models_are_listed(local_pen):
+    shutil.copy(SAMPLE, local_pen.folder / "tape.jsonl")
+    agent = AGENT + "    print('', *(each.id for each in client.models.list()))"
+    played = run(local_pen, "--cassette-ignore", "Be \\w+", prompt="Be thorough.", agent=agent)
+    assert (played.code, played.stdout) == (1, "We have 84 units in stock. scripted\n"), played.stderr
 
 
 def test_a_bad_cassette_or_another_seed_is_refused(local_pen):

@@ -31,6 +31,7 @@ def test_a_secret_under_any_name_goes_and_nothing_else_does(kind):
         masked = Masker().text(body)
         assert not traces({kind: secret}, masked), masked
         assert KEPT in masked
+        assert Masker().text("\n" * 2000 + body).lstrip() == masked or kind.startswith("form")
         assert Masker().text(masked) == masked
         if kind not in ("text:login", "text:cookie"):
             assert masked == body.replace(secret, "[masked]")

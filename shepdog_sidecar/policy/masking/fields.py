@@ -43,9 +43,13 @@ _PART = re.compile(r"^(--[^\r\n]{1,80}+)\r?\n((?:[^\r\n]{1,512}+\r?\n){1,8}+)\r?
 _PART_NAME = re.compile(r"(?i)^content-disposition:.*?\bname=\"?([^\";\r\n]+)", re.MULTILINE)
 
 
+def has_names(text: str) -> bool:
+    return bool(_ANY_NAME.search(text.lower()))
+
+
 def fields(text: str, outside: str) -> Iterator[Field]:
     """`outside` is the text with the strings of any JSON in it blanked, since those are searched apart."""
-    if not _ANY_NAME.search(outside.lower()) and not ("<" in outside or "--" in outside):
+    if not has_names(outside) and not ("<" in outside or "--" in outside):
         return
     yield from _pairs(text, outside)
     for found in _UNNAMED.finditer(outside):

@@ -23,6 +23,8 @@ MASK = "[masked]"
 # Each layer reads its part of the text again. Whatever lies deeper is taken whole.
 _MAX_DEPTH = 12
 _MAX_URL_DEPTH = 3
+# Of a shorter text, the full search costs little more.
+_QUICK_LOOK = 1024
 
 _BACKSLASH = re.compile(
     r"\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|\\u[0-9a-fA-F]{4}|\\[\"'\\/bfnrt]"
@@ -34,6 +36,7 @@ _PERCENT_RUN = re.compile(
 _ENTITY = re.compile(r"&(?:quot|apos|amp|lt|gt|#\d{1,6}|#[xX][0-9a-fA-F]{1,5});")
 _ENTITY_RUN = re.compile(r"(?<![^\"<>\0])([^\"<>\0&]*+&[^\"<>\0]++)")
 _PLAIN_EVENT = re.compile(r'^(?:data: ?+|0:)(?:"(.*)"|(?![{\[])([^\r\n]+))\r?$', re.MULTILINE)
+_INDIRECT = re.compile(r'\\|%|&|\+|data:|\n0:|\}\s*+\{|"candidates"')
 _BEFORE_NUMBER = re.compile(r"(?:[\"']\s*:|[\[,])\s*\Z")
 _AFTER_NUMBER = re.compile(r"\s*[,\]}]")
 
@@ -64,6 +67,10 @@ class Seeker:
     def in_text(self, text: str, outside: str) -> Iterable[tuple[int, int, Secrecy]]:
         """`outside` is the text with its JSON strings blanked. Each of those comes here in its own turn."""
         raise NotImplementedError
+
+    def may_be_in(self, text: str) -> bool:
+        """A quick look at a text that has no escapes and no streams, to spare it the full one."""
+        return any(self.in_text(text, text))
 
     def in_field(self, string: String, value: str) -> tuple[int, Secrecy] | None:
         """Where in a JSON value the part to be taken starts, if its name says that there is one."""
@@ -114,6 +121,8 @@ def search(text: str, seeker: Seeker, layer: _Layer = _TOP) -> list[Find]:
         return []
     if layer.depth > _MAX_DEPTH:
         return [Find(0, len(text), text, text)]
+    if len(text) > _QUICK_LOOK and not _INDIRECT.search(text) and not seeker.may_be_in(text):
+        return []
     found = list(strings(text)) if '"' in text or "'" in text else []
     outside = _blanked(text, found)
     finds = [_flat(text, *each, in_json=bool(found)) for each in seeker.in_text(text, outside)]

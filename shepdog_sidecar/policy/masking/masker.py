@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
-from shepdog_sidecar.policy.masking.fields import fields
+from shepdog_sidecar.policy.masking.fields import fields, has_names
 from shepdog_sidecar.policy.masking.layers import MASK, Find, Seeker, masked, search
 from shepdog_sidecar.policy.masking.names import SCHEME, Secrecy, hides, is_credential, secrecy
 from shepdog_sidecar.policy.masking.strings import String
@@ -49,6 +49,9 @@ class _ByValueOrName(_ByValue):
     def in_text(self, text: str, outside: str) -> Iterator[tuple[int, int, Secrecy]]:
         yield from super().in_text(text, outside)
         yield from (each for each in fields(text, outside) if text[each[0] : each[1]] not in self._spared)
+
+    def may_be_in(self, text: str) -> bool:
+        return has_names(text) or any(super().in_text(text, text))
 
     def in_field(self, string: String, value: str) -> tuple[int, Secrecy] | None:
         level = string.level
