@@ -103,7 +103,7 @@ class Link(asyncio.Protocol):
         return True
 
     def connection_lost(self, exc: Exception | None) -> None:
-        if exc:
+        if isinstance(exc, OSError):
             self._read_last_words()
         self.closed.set_result(None)
         self._end(clean=False)

@@ -12,7 +12,7 @@ from tests.dialects.wire import ASK, COMPRESSORS, call, cut_every, spell, sse
 from tests.support.origins import END, STREAM, answering, chunk, head, reply
 from tests.support.serve import SECONDS, picked
 
-EXPECTED = [vars(each) for each in CALLS]
+EXPECTED = [{"name": each.name, "args_sha256": each.args_sha256} for each in CALLS]
 PROMPT = [{"role": "user", "content": "MARKER"}]
 
 

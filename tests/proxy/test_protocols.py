@@ -22,7 +22,7 @@ from tests.support import eventually
 from tests.support.origins import server_context
 from tests.support.serve import SECONDS, picked, read_all, read_until
 
-EXPECTED = [vars(each) for each in CALLS]
+EXPECTED = [{"name": each.name, "args_sha256": each.args_sha256} for each in CALLS]
 
 
 def h2_origin(origin, answer):

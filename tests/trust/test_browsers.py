@@ -7,13 +7,14 @@ from tests.conftest import RUNTIMES
 from tests.support.programs import installed, run_program
 
 MOCK = """
+version: 1
 name: page
 task: Open the page.
 services:
   shop.example:
     routes:
       - {route: GET /page, json: {served: over TLS}}
-done: GET shop.example/page
+done: {route: GET shop.example/page}
 """
 OPEN = "--headless --no-sandbox --disable-gpu --disable-background-networking --dump-dom https://shop.example/page"
 
