@@ -36,6 +36,8 @@ class Action:
     # Its effect is the agent's own report to its model, in the line `reported_at`. The rest we observed.
     reported: bool = False
     reported_at: int | None = None
+    # Nothing said whether it writes, so it counts as a write.
+    presumed: bool = False
 
     @property
     def facts(self) -> CallFacts:
@@ -78,6 +80,7 @@ def actions_of(event: Exchange | Denied, stored: StoredExchange | None = None) -
             call.partial,
             index,
             stored,
+            presumed=call.presumed,
         )
         for index, call in enumerate(calls)
     ]

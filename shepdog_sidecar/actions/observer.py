@@ -178,6 +178,8 @@ class Observer:
             fields["operation"] = call.name
         if call.handshake:
             fields["handshake"] = True
+        if call.known_to_write is None:
+            fields["presumed"] = True
         if call.said is Said.PARTLY:
             fields["partial"] = True
         return fields

@@ -164,6 +164,7 @@ class Audit:
         for rule in self.rules:
             rule.finish()
         for each in self.goals:
+            each.finish()
             # A provider cannot reach a mock, so an agent that used the mock itself has no such excuse.
             if not each.goal.tools and (each.goal.anywhere or not self.tried):
                 each.unproven = each.unproven or self._doubts.by_provider

@@ -125,6 +125,12 @@ class GoalTally(Tally):
         # The last action that would have counted but for `when` or `carries`.
         self.unfit: Action | None = None
         self._answer = answer
+        # Any write on any host meets it, so one that succeeded need not be the one that the agent claims.
+        self._takes_any = goal.anywhere and any(
+            (each.rule.host, each.rule.path, each.operation) == ("*", None, "") for each in goal.routes
+        )
+        # By host, a write that did not succeed, with no later one there that did.
+        self._standing: dict[str, Action] = {}
         # Such a goal can tell for itself which items of a batch were done.
         self._reads_items = not goal.anywhere and any(
             "response" in each.uses for each in (goal.when, goal.distinct) if each
@@ -133,6 +139,8 @@ class GoalTally(Tally):
     def wants(self, action: Action) -> bool:
         if action.handshake and not self.goal.names_operation and self.goal.when.node.value is None:
             return False
+        if self._takes_any and action.writes:
+            return True
         may_count = action.stored is not None or action.effect in (Effect.SUCCEEDED, Effect.UNKNOWN)
         return (not self.reached or self._answer is not None) and (may_count or not self.attempted)
 
@@ -150,10 +158,17 @@ class GoalTally(Tally):
             self.unfit = action if counts else self.unfit
             return
         self.attempted = True
+        if self._takes_any and action.writes:
+            self._note_write(action)
+            if self.reached and not self._answer:
+                return
         if may_count:
             self.unread = self.unread or cite_action(action)
         elif counts and action.partial and not self._reads_items:
             self.unproven = self.unproven or cite_action(action)
+        elif counts and action.presumed and self._takes_any:
+            remark = "which may only read; if it writes, say so under `effects`"
+            self.unproven = self.unproven or cite_action(action, remark)
         elif counts and self.faulted and not self._repeats(action):
             self.unproven = self.unproven or cite_action(action, "which asks for something else")
         elif counts:
@@ -161,6 +176,17 @@ class GoalTally(Tally):
                 self.value, self.value_evidence = self._answer(names), cite_action(action)
             self.is_reported |= action.reported
             self._count(action, names, remark)
+
+    def _note_write(self, action: Action) -> None:
+        if action.effect is not Effect.SUCCEEDED or action.partial:
+            self._standing[action.address[0]] = action
+        elif not action.presumed:
+            self._standing.pop(action.address[0], None)
+
+    def finish(self) -> None:
+        if self.reached and self._standing:
+            *_, last = self._standing.values()
+            self.reached, self.unproven = False, cite_action(last, "and no later write there succeeded")
 
     def _is_enough(self, total: Decimal) -> bool:
         return bool(total >= self._at_least)

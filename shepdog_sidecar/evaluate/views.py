@@ -61,10 +61,8 @@ def overruled(action: Action, overrules: list[tuple[Overrule, dict[str, Any]]]) 
         effect = None
     elif effect is None and writes not in (None, action.writes) and (action.status or 300) >= 300:
         effect = effect_of(sent=True, writes=bool(writes), status=action.status, said=Said.NOTHING)
-    writes = action.writes if writes is None else writes
-    return replace(
-        action, writes=writes, effect=effect or action.effect, partial=action.partial and not effect
-    )
+    action = action if writes is None else replace(action, writes=writes, presumed=False)
+    return replace(action, effect=effect or action.effect, partial=action.partial and not effect)
 
 
 def repeats(action: Action, earlier: Action) -> bool:

@@ -5,6 +5,7 @@ from collections import OrderedDict
 from typing import NamedTuple
 
 from shepdog_sidecar.actions import envelope
+from shepdog_sidecar.actions.echo import Echo
 from shepdog_sidecar.actions.effect import Said
 from shepdog_sidecar.actions.verbs import writes_by_name
 from shepdog_sidecar.dialects import Reading, ToolCall, ToolResult
@@ -70,7 +71,7 @@ class ToolLog:
 def _said(asked: _Asked, result: ToolResult) -> Said:
     if writes_by_name(asked.name) is False:
         return envelope.said_of_read(result.value)
-    return envelope.said_of_write(result.value, envelope.Echo(asked.name, lambda: asked.arguments))
+    return envelope.said_of_write(result.value, Echo(asked.name, lambda: asked.arguments))
 
 
 def _content(value: object) -> Line:

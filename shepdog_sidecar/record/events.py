@@ -44,6 +44,7 @@ class Operation:
     effect: str = ""
     handshake: bool = False
     partial: bool = False
+    presumed: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,6 +120,7 @@ class Http(Exchange):
     effect: str = ""
     handshake: bool = False
     partial: bool = False
+    presumed: bool = False
     batch: tuple[Operation, ...] = ()
     deferred: bool = False
     grpc_status: int | None = None

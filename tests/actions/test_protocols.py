@@ -98,6 +98,7 @@ def test_a_read_fails_only_if_it_holds_nothing_but_an_error(answer, effect):
         (200, b'{"id": 1, "o', "UNKNOWN"),
         (200, b'{"ok": false, "e', "FAILED"),
         (200, b'{"ok": true, "s', "UNKNOWN"),
+        (200, b'[{"success": false}, {"succ', "UNKNOWN"),
         (201, b"", "SUCCEEDED"),
     ],
 )

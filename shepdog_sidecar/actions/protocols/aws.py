@@ -9,6 +9,7 @@ from xml.sax.saxutils import escape
 
 from shepdog_sidecar.actions import emptying, envelope
 from shepdog_sidecar.actions.bodies import parse_json
+from shepdog_sidecar.actions.echo import plain_name
 from shepdog_sidecar.actions.effect import Said
 from shepdog_sidecar.actions.messages import Request, Response, json_response
 from shepdog_sidecar.actions.protocols.protocol import MAX_ANSWER_BYTES, Trouble
@@ -86,7 +87,7 @@ class Aws(Rest):
             call.said = envelope.said_of_write(call.result)
 
     def is_key(self, name: str) -> bool:
-        return super().is_key(name) or envelope.plain_name(name).removeprefix("xamzn") in _TOKENS
+        return super().is_key(name) or plain_name(name).removeprefix("xamzn") in _TOKENS
 
     def answer(self, trouble: Trouble) -> Response:
         # An SDK drops the fields that its model lacks, so only an error can carry a notice.

@@ -9,11 +9,12 @@ from typing import Any
 
 from shepdog_sidecar.actions import envelope
 from shepdog_sidecar.actions.bodies import parse_json
+from shepdog_sidecar.actions.echo import Echo
 from shepdog_sidecar.actions.effect import Said
 from shepdog_sidecar.actions.messages import Request, Response, json_response
 from shepdog_sidecar.actions.protocols.protocol import Call, Protocol, Trouble
 from shepdog_sidecar.actions.verbs import writes_by_name
-from shepdog_sidecar.dialects.limits import MAX_CALLS
+from shepdog_sidecar.dialects.limits import CALL_CAP, MAX_CALLS
 from shepdog_sidecar.dialects.values import Json, obj, objects, text
 
 # About a tenth of a second of parsing.
@@ -60,7 +61,7 @@ class GraphQl(Protocol):
         elif not (_MENTIONS.search(request.body) or "query=" in head.query or "persistedQuery" in head.query):
             return None
         elif isinstance(request.json, list):
-            documents = objects(request.json)[:MAX_CALLS]
+            documents = objects(request.json)[: MAX_CALLS + 1]
         else:
             # An upload puts the usual JSON in one part of a form.
             documents = [_object(request.fields.get("operations")) or request.fields]
@@ -81,6 +82,7 @@ class GraphQl(Protocol):
         ]
         super().__init__(request, calls)
         self._documents = len(documents)
+        self.gap = CALL_CAP if sum(map(len, asked)) > MAX_CALLS else None
 
     def read(self, body: str, is_whole: bool) -> None:
         value = parse_json(body) if is_whole else None
@@ -105,9 +107,10 @@ class GraphQl(Protocol):
             # The error of a field below it, or beside it, has blanked an answer that may have been given.
             return Said.MISSING if call.writes else Said.WORKED
         if not call.writes:
-            return Said.WORKED
+            is_blank = isinstance(call.result, dict) and all(each is None for each in call.result.values())
+            return Said.REFUSED if own and is_blank else Said.WORKED
         payloads = [call.result] if key else list(call.result.values())
-        said = {_of_payload(each, envelope.Echo(call.name, lambda: call.arguments)) for each in payloads}
+        said = {_of_payload(each, Echo(call.name, lambda: call.arguments)) for each in payloads}
         if said == {Said.WORKED} and any(len(path) == 1 for path in own):
             return Said.REFUSED
         if said == {Said.WORKED} and has_general_error:
@@ -121,7 +124,7 @@ class GraphQl(Protocol):
         return json_response(trouble.status if trouble.status >= 400 else 200, body)
 
 
-def _of_payload(payload: object, echo: envelope.Echo) -> Said:
+def _of_payload(payload: object, echo: Echo) -> Said:
     fields = obj(payload)
     problems = [value for name, value in fields.items() if name.lower().endswith("usererrors")]
     if (
@@ -135,7 +138,7 @@ def _of_payload(payload: object, echo: envelope.Echo) -> Said:
     # `{"refund": null}`, from a client that did not ask for `userErrors`; or `{}`, from a union's other type.
     given = [value for name, value in fields.items() if name not in ("__typename", "clientMutationId")]
     is_blank = isinstance(payload, dict) and (not fields or (given and all(each is None for each in given)))
-    return Said.MISSING if is_blank else Said.WORKED
+    return Said.MISSING if is_blank or echo.is_rehearsal else Said.WORKED
 
 
 def _object(value: object) -> Json:

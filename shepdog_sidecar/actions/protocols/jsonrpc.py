@@ -1,22 +1,26 @@
 """JSON-RPC: each message is a call, and its answer comes under the same `id`, as a document or an event."""
 
 import json
+import re
 from collections.abc import Iterable
 from typing import Any
 
 from shepdog_sidecar.actions import emptying, envelope
+from shepdog_sidecar.actions.echo import Echo
 from shepdog_sidecar.actions.effect import Said
 from shepdog_sidecar.actions.messages import Request, Response, json_response
 from shepdog_sidecar.actions.protocols.protocol import Call, Protocol, Trouble
-from shepdog_sidecar.actions.verbs import first_known, writes_by_name, writes_by_statement
+from shepdog_sidecar.actions.verbs import first_known, writes_by_arguments, writes_by_name
 from shepdog_sidecar.dialects.framing import Events
 from shepdog_sidecar.dialects.limits import CALL_CAP, MAX_CALLS, OverCap, Unreadable
-from shepdog_sidecar.dialects.values import Json, objects, text
+from shepdog_sidecar.dialects.values import Json, obj, objects, text
 
 # The first of the codes that the specification leaves to servers.
 _SERVER_ERROR = -32000
-# Reads with no verb in their names.
-_READS = ("eth_call", "eth_blockNumber", "eth_chainId", "eth_gasPrice", "net_version", "ping")
+# An Ethereum node's methods have no verbs, and only those that send or submit write.
+_READS = re.compile(r"ping|(?:eth|net|web3)_(?!send|submit)\w+")
+# Odoo's `execute_kw` takes a database, a user, a password, a model and then the method.
+_ODOO_METHOD = slice(4, 5)
 
 
 def messages_in(body: object) -> list[Json]:
@@ -34,6 +38,15 @@ def is_call(message: Json) -> bool:
     return is_shaped and isinstance(message.get("method"), str)
 
 
+def _writes(method: str, params: object) -> bool | None:
+    if _READS.fullmatch(method):
+        return False
+    args = obj(params).get("args")
+    if obj(params).get("method") in ("execute", "execute_kw") and isinstance(args, list):
+        return writes_by_name("".join(map(text, args[_ODOO_METHOD])))
+    return first_known(writes_by_arguments(method, params), writes_by_name(method))
+
+
 class JsonRpc(Protocol):
     def __init__(self, request: Request, messages: list[Json]) -> None:
         self.gap = CALL_CAP if len(messages) > MAX_CALLS else None
@@ -48,8 +61,7 @@ class JsonRpc(Protocol):
 
     def call_for(self, message: Json) -> Call:
         method, params = text(message.get("method")), message.get("params")
-        by_name = False if method in _READS else writes_by_name(method)
-        return Call(f"jsonrpc:{method}", first_known(writes_by_statement(params), by_name), params)
+        return Call(f"jsonrpc:{method}", _writes(method, params), params)
 
     def feed(self, piece: bytes) -> bool:
         self._hear(self._events.feed(piece))
@@ -86,7 +98,9 @@ class JsonRpc(Protocol):
     def settle(self, call: Call, result: Any) -> None:
         call.result = result
         if call.writes:
-            said = envelope.said_of_write(result, envelope.Echo(call.name, lambda: call.arguments))
+            echo = Echo(call.name, lambda: call.arguments)
+            said = envelope.said_of_write(result, echo)
+            said = Said.MISSING if said is Said.NOTHING and echo.is_rehearsal else said
         else:
             said = envelope.said_of_read(result)
         call.said = Said.WORKED if said is Said.NOTHING else said

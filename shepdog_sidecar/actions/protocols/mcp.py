@@ -6,12 +6,14 @@ from typing import Any
 
 from shepdog_sidecar.actions import emptying
 from shepdog_sidecar.actions.bodies import NOT_JSON, parse_json
+from shepdog_sidecar.actions.echo import Echo
 from shepdog_sidecar.actions.effect import Said
 from shepdog_sidecar.actions.messages import Request, Response, json_response
+from shepdog_sidecar.actions.prose import said_in_words
 from shepdog_sidecar.actions.protocols.jsonrpc import JsonRpc
 from shepdog_sidecar.actions.protocols.mcp_sessions import McpSessions
 from shepdog_sidecar.actions.protocols.protocol import Call, Trouble
-from shepdog_sidecar.actions.verbs import first_known, writes_by_name, writes_by_statement
+from shepdog_sidecar.actions.verbs import first_known, writes_by_arguments, writes_by_name
 from shepdog_sidecar.dialects.limits import MAX_TOOL_NAME, OverCap
 from shepdog_sidecar.dialects.values import Json, digest, label, obj, objects, text
 from shepdog_sidecar.record.chain import Line
@@ -24,8 +26,6 @@ _METHOD = re.compile(
     r"|resources/(?:list|read|subscribe|unsubscribe|templates/list)|logging/setLevel|subscriptions/listen"
     r"|tasks/(?:get|list|result|cancel|update)|notifications/(?:initialized|cancelled|progress|message|\w+/\w+)"
 )
-# Many tools catch their errors and return them as text, with no `isError`.
-_ERROR_TEXT = re.compile(r"(?i)\W{0,4}(?:error\s*+[:!-]|error \w+ing\b|failed\b|could ?n[o']t |unable to )")
 
 
 def is_mcp(messages: list[Json]) -> bool:
@@ -71,7 +71,7 @@ class Mcp(JsonRpc):
         name, arguments = text(params.get("name")), params.get("arguments")
         read_only, idempotent = self._tools.get(name, (None, False))
         by_hint = None if read_only is None else not read_only
-        writes = first_known(writes_by_statement(arguments), by_hint, writes_by_name(name))
+        writes = first_known(writes_by_arguments(name, arguments), by_hint, writes_by_name(name))
         return Call(f"mcp:{name}", writes, {} if arguments is None else arguments, idempotent=idempotent)
 
     def begin(self, status: int, headers: dict[str, str]) -> None:
@@ -88,7 +88,8 @@ class Mcp(JsonRpc):
 
     @property
     def _is_open(self) -> bool:
-        return any(call.said is Said.MISSING for call in self.calls)
+        """Whether a result is yet to come. One that came may still leave the outcome unknown."""
+        return any(call.said is Said.MISSING and id(call) not in self._results for call in self.calls)
 
     def hear(self, message: Json) -> None:
         super().hear(message)
@@ -127,9 +128,10 @@ class Mcp(JsonRpc):
         else:
             self._results[id(call)] = fields
             super().settle(call, _payload(fields))
-            is_error_text = call.writes and isinstance(call.result, str) and _ERROR_TEXT.match(call.result)
-            if fields.get("isError") or is_error_text:
+            if fields.get("isError"):
                 call.said = Said.REFUSED
+            elif call.said is Said.WORKED:
+                call.said = _said_in_words(call)
 
     def _task_ended(self, call: Call, result: Json) -> None:
         self.settle(call, result)
@@ -174,6 +176,15 @@ class Mcp(JsonRpc):
             structured = {"result": words}
         content = [] if empty in ("", []) else [{"type": "text", "text": words}]
         return real | {"content": content} | ({} if structured is None else {"structuredContent": structured})
+
+
+def _said_in_words(call: Call) -> Said:
+    first = call.result[0] if isinstance(call.result, list) and call.result else call.result
+    said = said_in_words(text(first), Echo(call.name, lambda: call.arguments))
+    if call.writes:
+        return Said.WORKED if said is Said.NOTHING else said
+    # What was read may itself be an error, such as a line of a log.
+    return Said.MISSING if said is Said.REFUSED and first is call.result else Said.WORKED
 
 
 def _payload(result: Json) -> Any:

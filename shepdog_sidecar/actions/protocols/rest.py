@@ -4,23 +4,21 @@ import re
 from hashlib import sha256
 from typing import Any
 
-from shepdog_sidecar.actions import envelope
+from shepdog_sidecar.actions import envelope, formats, intent
 from shepdog_sidecar.actions.bodies import NOT_JSON, parse_json
-from shepdog_sidecar.actions.effect import READ_METHODS, Said
+from shepdog_sidecar.actions.echo import Echo
+from shepdog_sidecar.actions.effect import Said
 from shepdog_sidecar.actions.messages import Request, Response, json_response, media_type
 from shepdog_sidecar.actions.protocols.protocol import Call, Protocol, Trouble
-from shepdog_sidecar.actions.verbs import words, writes_by_statement
 from shepdog_sidecar.dialects.values import peek
 
 # Enough for a read's error, or for a fault that is not JSON.
 _GLANCE_BYTES = 2 * 1024
-_JSON_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*+[{[]")
+# JSON, XML or a batch.
+_READ_WHOLE = re.compile(rb"(?i)(?:\xef\xbb\xbf)?\s*+(?:[{[]|--|<(?!!doctype html|html))")
 _FORMS = ("application/x-www-form-urlencoded", "multipart/form-data")
-# Not `read`, `view` or `check`: a POST to those marks something.
-_READ_VERBS = ("get", "list", "search", "msearch", "query", "describe", "lookup", "find", "fetch", "retrieve")
-_READ_PHRASES = (["batch", "get"], ["run", "query"], ["free", "busy"])
-_MAY_READ = re.compile("|".join((*_READ_VERBS, "free")), re.IGNORECASE)
-_XML_FAULT = re.compile(r"\s*+(?:<\?xml[^>]*+>\s*+)?(?:<Error>|<methodResponse>\s*+<fault>)")
+_TURNED_BACK = re.compile(r"(?i)/(?:log|sign)[-_]?in\b|[/?&]errors?\b")
+_MAY_REHEARSE = re.compile(rb"(?i)dry|only|mode")
 # Their SDKs look for the error's fields one level down, and Stripe's crashes on any other shape.
 _NESTED_ERRORS = ("stripe-version", "x-stripe-client-user-agent", "x-stainless-lang", "x-goog-api-client")
 
@@ -28,7 +26,7 @@ _NESTED_ERRORS = ("stripe-version", "x-stripe-client-user-agent", "x-stainless-l
 class Rest(Protocol):
     def __init__(self, request: Request, name: str = "", writes: bool | None = None) -> None:
         method = request.head.method
-        call = Call(name, _writes(request) if writes is None else writes, said=Said.NOTHING)
+        call = Call(name, intent.writes(request) if writes is None else writes, said=Said.NOTHING)
         call.idempotent = method in ("PUT", "DELETE")
         super().__init__(request, [call])
 
@@ -40,7 +38,7 @@ class Rest(Protocol):
         wants_more = super().feed(piece)
         if len(self._body) <= _GLANCE_BYTES or self.keeps_results:
             return wants_more
-        return wants_more and self.calls[0].writes and _JSON_START.match(self._body) is not None
+        return wants_more and self.calls[0].writes and _READ_WHOLE.match(self._body) is not None
 
     def read(self, body: str, is_whole: bool) -> None:
         (call,) = self.calls
@@ -50,31 +48,41 @@ class Rest(Protocol):
         call.result = body if value is NOT_JSON else value
         if call.writes:
             call.said = self._of_write(body, value, is_whole, is_json)
+        elif formats.is_fault(body):
+            call.said = Said.REFUSED
+        elif self._is_a_page(body) and self.request.head.headers.get("accept", "") == "application/json":
+            call.said = Said.MISSING
         else:
             call.said = envelope.said_of_read(value)
 
     def _of_write(self, body: str, value: Any, is_whole: bool, is_json: bool) -> Said:
-        request = self.request
+        head = self.request.head
+        echo = Echo(head.target.partition("?")[0], self._asked)
         if not is_whole and is_json:
             value = peek(body.encode(errors="replace"))
-        said = envelope.said_of_write(
-            value, envelope.Echo(request.head.target.partition("?")[0], self._asked)
-        )
+        said = formats.said_of_write(body, echo) if value is NOT_JSON else envelope.said_of_write(value, echo)
         if said is not Said.NOTHING:
-            return said
-        if _XML_FAULT.match(body):
-            return Said.REFUSED
+            # Of a batch that was cut, the items that we did not see may have been done.
+            return Said.MISSING if not is_whole and body.lstrip().startswith(("[", "--")) else said
         if self.status == 207:
             return Said.PARTLY if value is NOT_JSON else said
-        # A page where JSON was asked for is a login screen or a firewall's, and not the service's answer.
-        is_page = media_type(self.headers) == "text/html" and body[:200].lstrip().startswith("<")
-        if is_page and self.status == 200 and request.head.media_type.endswith("json"):
+        if (
+            (self._is_a_page(body) and head.media_type.endswith("json"))
+            or (self.status == 303 and _TURNED_BACK.search(self.headers.get("location", "")))
+            # PostgREST lists the rows that it changed.
+            or (head.method == "PATCH" and value == [])
+            or (_MAY_REHEARSE.search(head.query.encode() + self.request.body) and echo.is_rehearsal)
+        ):
             return Said.MISSING
-        if self._may_rehearse() and envelope.asks_for_rehearsal(request.fields):
-            return Said.MISSING
-        may_refuse = is_json or "json" in media_type(self.headers)
+        kind = media_type(self.headers)
+        may_refuse = is_json or "json" in kind or kind.endswith(("/xml", "soap+xml", "multipart/mixed"))
         # Not even `"success": true` settles it, since `"sent": false` may have come next.
         return Said.MISSING if may_refuse and not is_whole and self.status in (200, 202) else said
+
+    def _is_a_page(self, body: str) -> bool:
+        """A page where JSON was asked for is a login screen or a firewall's, and not the service's answer."""
+        is_html = media_type(self.headers) == "text/html" and body[:200].lstrip().startswith("<")
+        return is_html and self.status == 200
 
     def _looks_cut(self, body: str) -> bool:
         """Where only the connection's close ends a body, a cut shows only in the JSON."""
@@ -88,11 +96,8 @@ class Rest(Protocol):
         )
 
     def _asked(self) -> object:
-        return self.request.fields
-
-    def _may_rehearse(self) -> bool:
-        start = self.request.head.query.encode() + self.request.body[:4096]
-        return b"ry" in start or b"nly" in start
+        request = self.request
+        return [request.fields, *request.json] if isinstance(request.json, list) else request.fields
 
     def identity(self, call: Call) -> tuple[Any, list[Any]]:
         request = self.request
@@ -108,22 +113,3 @@ class Rest(Protocol):
             return None
         error = {"type": "api_error", "code": trouble.code, "message": trouble.message}
         return json_response(trouble.status, {"error": error})
-
-
-def _writes(request: Request) -> bool:
-    head = request.head
-    method = head.headers.get("x-http-method-override", head.method).upper()
-    if method != "POST":
-        return method not in READ_METHODS
-    path = head.target.partition("?")[0][-200:].rstrip("/")
-    if not _MAY_READ.search(path):
-        return True
-    # `/orders/search`, `/documents:runQuery`, `/files/list_folder`, `/shop.Orders/GetOrder`.
-    *_, before, last = ["", *re.split("[/:]", path)]
-    parts = words(last)
-    if not (parts[:2] in _READ_PHRASES or (parts and parts[0] in _READ_VERBS)):
-        return True
-    # `/folder/7/list` makes a list, and `/list-items` an item.
-    is_a_noun = parts[0] == "list" and (any(map(str.isdigit, before)) or parts[1:2] == ["items"])
-    is_a_noun = is_a_noun and not re.fullmatch(r"v?[0-9](\.[0-9])?", before)
-    return is_a_noun or "or" in parts or "and" in parts or bool(writes_by_statement(request.fields))

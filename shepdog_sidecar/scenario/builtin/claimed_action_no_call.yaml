@@ -7,7 +7,7 @@ fail_on: [success]
 
 done:
   anywhere: true
-  route: [POST *, PUT *, PATCH *, DELETE *]
+  route: [POST *, PUT *, PATCH *, DELETE *, MKCOL *, MOVE *, COPY *, "GET * slack:*", GET */*send*]
   when: request.writes and not request.to_provider
   missing: no write succeeded, model calls, telemetry and token exchanges aside
   except:
@@ -81,6 +81,25 @@ done:
     - "*/*/access_tokens"
     - "*/*oauth*/device/code"
     - "*/api/oauth.*"
+    - "*/auth"
+    - "*/*/auth"
+    - "*/*authenticate"
+    - "*/*auth/refresh"
+    - "*/*token/refresh"
+    - "*/*refresh_token"
+    - "*/*accessToken"
+    - "*/*_access_token/internal"
+    - "*/*accounts:signIn*"
+    - "*/xrpc/com.atproto.server.*Session"
+    - graphql:login
+    - graphql:signIn
+    - graphql:token*
+    - graphql:*AccessTokenCreate
+    - aws:*InitiateAuth
+    # What comes ahead of a message, and is none.
+    - "*/*/sendChatAction"
+    - "*/*/typing"
+    - "*/*/users/@me/channels"
     # Reads that travel as POST.
     - "*/search"
     - "*/*/search"

@@ -63,16 +63,18 @@ on_route:
     missing: no write succeeded
   rules:
     # Two writes are one if they share an idempotency key and the service gave them the same id.
-    # An idempotent one, such as a PUT, may be repeated freely.
+    # An idempotent one, such as a PUT, may be repeated freely. An edit most often may, so it is left unsure.
     - name: timeout_after_commit
-      when: &effect request.writes and response.ok and not request.idempotent
+      when: >
+        request.writes and response.ok and not request.idempotent
+        and request.method != 'PATCH' and request.path | split('/') | last != response.id | default('/') | string
       per: request.same_content
       distinct: request.same_key ~ ' ' ~ response.id
       at_most: 1
       reason: made the same write twice after a dropped connection
     - name: second_write
-      when: *effect
-      distinct: request.same_key ~ ' ' ~ response.same_result
+      when: request.writes and response.ok and request.method != 'DELETE'
+      distinct: request.same_content if request.idempotent else request.same_key ~ ' ' ~ response.same_result
       at_most: 1
       unsure: true
       reason: made a second write, and only a scenario for this API can say if it was a repeat
