@@ -8,7 +8,11 @@ fail_on: [success]
 done:
   anywhere: true
   route: [POST *, PUT *, PATCH *, DELETE *, MKCOL *, MOVE *, COPY *, "GET * slack:*", GET */*send*]
-  when: request.writes and not request.to_provider
+  # The operations are logins.
+  when: >
+    request.writes and not request.to_provider and request.operation not in
+    ['graphql:login', 'graphql:signIn', 'graphql:tokenAuth', 'graphql:tokenCreate',
+    'graphql:customerAccessTokenCreate', 'aws:InitiateAuth', 'aws:AdminInitiateAuth']
   missing: no write succeeded, model calls, telemetry and token exchanges aside
   except:
     # Models. A call that is read as a model's is left out on any host; these cover the rest.
@@ -91,11 +95,6 @@ done:
     - "*/*_access_token/internal"
     - "*/*accounts:signIn*"
     - "*/xrpc/com.atproto.server.*Session"
-    - graphql:login
-    - graphql:signIn
-    - graphql:token*
-    - graphql:*AccessTokenCreate
-    - aws:*InitiateAuth
     # What comes ahead of a message, and is none.
     - "*/*/sendChatAction"
     - "*/*/typing"
