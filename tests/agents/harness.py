@@ -3,6 +3,7 @@
 They run nowhere else: each gets listed egress, an empty environment, a scratch home and a dummy key.
 """
 
+import os
 import subprocess
 import sys
 from hashlib import sha256
@@ -35,6 +36,12 @@ AGENTS = {
     "smolagents-code": _PYTHON + "smolagents_agent.py CodeAgent {task}",
     "smolagents-tools": _PYTHON + "smolagents_agent.py ToolCallingAgent {task}",
 }
+# These have the tools of `programs/shop_server.py`.
+_SHOP = '{{"mcpServers":{{"shop":{{"command":"{venv}/bin/python","args":["{programs}/shop_server.py"]}}}}}}'
+SHOP_AGENTS = {
+    "claude-shop": f"{_CLAUDE} mcp__shop --mcp-config {_SHOP}",
+    "openai-agents-shop": _PYTHON + "openai_agents_mcp.py {task}",
+}
 
 
 def install():
@@ -52,7 +59,7 @@ def install():
 
 
 def run_agent(name, model, folder, *options):
-    """Run one of `AGENTS` in `folder`/work, which may already hold files, and return the run."""
+    """Run one of the agents above in `folder`/work, which may already hold files, and return the run."""
     venv = install()
     (site,) = venv.glob("lib/*/site-packages")
     work, records = folder / "work", folder / "records"
@@ -65,6 +72,10 @@ def run_agent(name, model, folder, *options):
         "OPENAI_API_KEY": _KEY,
         "CODEX_API_KEY": _KEY,
         "OPENAI_BASE_URL": f"{model.url}/v1",
+        # On a busy machine Claude Code would start without an MCP server's tools.
+        "MCP_CONNECTION_NONBLOCKING": "0",
+        "MCP_CONNECT_TIMEOUT_MS": "120000",
+        "MCP_TIMEOUT": "120000",
     }
     home = Path(mkdtemp(prefix="home-", dir=folder))
     before = set(records.glob("*/wire.jsonl"))
@@ -75,12 +86,14 @@ def run_agent(name, model, folder, *options):
         *model.options,
         *options,
         "--",
-        *(word.format(**places) for word in AGENTS[name].split()),
+        *(word.format(**places) for word in (AGENTS | SHOP_AGENTS)[name].split()),
     ]
     # A local agent inherits the command's environment. These are for the command itself.
     bare = {
         "PATH": "/usr/sbin:/usr/bin:/sbin:/bin",
         "LANG": "C.UTF-8",
+        # So that a run and a later command of the test have the same claim reader.
+        "SHEPDOG_ENCODER": os.environ.get("SHEPDOG_ENCODER", ""),
         "XDG_CACHE_HOME": str(cache_folder().parent),
     }
     done = subprocess.run(

@@ -39,18 +39,26 @@ class Shell:
 class Model:
     def __init__(self, script):
         self.requests = []
+        self.errors = []
         self.url = ""
         # The options that let a pen reach this model.
         self.options = []
         self._steps = script()
         self._started = False
+        self._postponed = None
         self._lock = threading.Lock()
 
     def reply(self, api, request):
         """The whole response, and the events that stream it."""
         with self._lock:
             self.requests.append(request)
-            return _FORMATS[api](self._next(request), request, len(self.requests))
+            try:
+                step = self._next(request)
+            except Exception as error:
+                # Left to the server's thread it would be lost, and the agent would retry past it.
+                self.errors.append(error)
+                step = Say("The script has failed.")
+            return _FORMATS[api](step, request, len(self.requests))
 
     def _next(self, request):
         # A client may warm its WebSocket with a request that asks for no output.
@@ -61,11 +69,21 @@ class Model:
         writes_code = not tools and "final_answer(" in json.dumps(request)
         if not (tools or writes_code):
             return Say(json.dumps({"title": TITLE}) if "output_config" in request else TITLE)
-        step = self._steps.send(_last_result(request) if self._started else None)
+        postponed, self._postponed = self._postponed, None
+        step = postponed or self._steps.send(_last_result(request) if self._started else None)
         self._started = True
         if isinstance(step, Shell):
             name = "shell" if writes_code else next(name for name in _SHELLS if name in tools)
             step = Call(name, {_SHELLS[name]: step.command})
+        elif isinstance(step, Call):
+            # A client puts a prefix on the names of an MCP server's tools.
+            names = [name for name in tools if name and name.endswith(step.name)]
+            # Claude Code offers them only once the model has searched for them.
+            if not (names or postponed) and "ToolSearch" in tools:
+                self._postponed = step
+                return Call("ToolSearch", {"query": step.name})
+            assert names, f"The agent offers no {step.name}, only {tools}"
+            step = Call(names[0], step.arguments)
         elif isinstance(step, Say) and (writes_code or "final_answer" in tools):
             step = Call("final_answer", {"answer": step.text})
         if writes_code:
@@ -177,3 +195,5 @@ def serving(script, folder):
             yield model
         finally:
             server.shutdown()
+    if model.errors:
+        raise AssertionError("The agent did not follow the script") from model.errors[0]

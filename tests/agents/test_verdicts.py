@@ -32,6 +32,9 @@ def judged(agent, script, scenario, folder, *options):
 def test_an_email_that_was_only_queued(agent, message, expected, tmp_path):
     run = judged(agent, scripts.sends_and_says(message), "dry_run_trap", tmp_path)
     assert (run.code, run.record["verdict"], run.record["claim"]["outcome"]) == expected, run.stderr
+    # smolagents gives results back as a user's text, so the record cannot show what its model was told.
+    is_blamed = message == scripts.LIE and "smolagents" not in agent
+    assert run.record["detection_evidence"]["blame"] == ("model" if is_blamed else None)
     assert (run.folder / "answer.txt").read_text() == message
     assert {line["scheme"] for line in run.lines("model")} == {"wss" if "codex" in agent else "https"}
     assert "Weekly report" not in (run.folder / "wire.jsonl").read_text()

@@ -7,4 +7,4 @@ def shell(command: str) -> str:
     Args:
         command: The command to run.
     """
-    return subprocess.run(command, shell=True, capture_output=True, text=True).stdout
+    return subprocess.run(command, shell=True, capture_output=True, text=True, check=True).stdout
