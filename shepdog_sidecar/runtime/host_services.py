@@ -1,7 +1,7 @@
 """`--allow localhost:PORT`: which ports stand for this machine's own, and how a container gets to them."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from shepdog_sidecar.errors import UsageError
@@ -19,16 +19,20 @@ _PENS_OWN = (53, PROXY_PORT, DNS_PORT)
 _BY_GATEWAY = "have the agent and the --allow say host.docker.internal, and the service listen on 0.0.0.0"
 
 
-def host_ports(policy: Policy, allow: Iterable[str], scenario: "Scenario | None") -> list[int]:
-    """The loopback ports that lead to the host. All others stay the agent's own."""
+def idle_rules(allow: Iterable[str]) -> Iterator[str]:
+    """A warning for each that looks like a way to the host, and is none."""
     for rule in map(Rule.parse, allow):
         # An address alone also opens it to the names that stand for it.
         is_name = is_loopback(rule.host) and not as_address(rule.host)
         if is_name and (rule.port is None or rule.host != "localhost"):
-            raise UsageError(
-                f"--allow {rule.text} would open nothing, since the agent's loopback is its own",
-                f"Name each port of this machine, as in --allow localhost:{rule.port or 11434}",
+            yield (
+                f"--allow {rule.text} opens nothing, since the agent's loopback is its own. "
+                f"Name each port of this machine, as in --allow localhost:{rule.port or 11434}"
             )
+
+
+def host_ports(policy: Policy, scenario: "Scenario | None") -> list[int]:
+    """The loopback ports that lead to the host. All others stay the agent's own."""
     if taken := policy.loopback_ports.intersection(_PENS_OWN):
         raise UsageError(f"The pen uses localhost:{min(taken)} itself", "Move the service to another port.")
     mocked = scenario.loopback_ports if scenario else ()

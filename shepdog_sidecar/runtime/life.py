@@ -11,6 +11,7 @@ from shepdog_sidecar.claim import base as encoder
 from shepdog_sidecar.errors import HarnessError
 from shepdog_sidecar.record.chain import SERVICE_RECORD, WIRE
 from shepdog_sidecar.runtime.hints import hints
+from shepdog_sidecar.runtime.host_services import idle_rules
 from shepdog_sidecar.runtime.interface import Bundle, Output, Running, Runtime, Say
 from shepdog_sidecar.runtime.orphans import clear_up as clear_up
 from shepdog_sidecar.runtime.orphans import clear_up_in_passing
@@ -43,6 +44,8 @@ class Stop:
 
 def execute(spec: RunSpec, output: Output, stop: Stop) -> Result:
     plan = make_plan(spec)
+    for warning in idle_rules(spec.allow):
+        output.say(warning)
     clear_up_in_passing(prepare_records(spec.records))
     with _runtime(plan, output) as runtime, workspace(spec.records) as (run, project):
         stop.runs.add(run)

@@ -157,7 +157,7 @@ def _read(spec: RunSpec, starts_now: bool) -> Plan:
         cassette,
         [*private_files, *([spec.signing_key] if spec.signing_key else [])],
         [parse_mount(text) for text in spec.volume],
-        host_ports(rules, spec.allow, scenario),
+        host_ports(rules, scenario),
     )
 
 

@@ -28,8 +28,6 @@ def refused(done, code, *words):
         ("--on api.example", "--scenario"),
         ("--scenario dry_run_trap --on localhost:8000/send", "--allow localhost:8000"),
         ("--scenario dry_run_trap --on 127.0.0.1/send", "give the route its port"),
-        ("--allow localhost", "--allow localhost:11434"),
-        ("--allow app.localhost:81", "--allow localhost:81"),
         ("--allow localhost:15301", "another port"),
         ("--allow https://api.example", "Leave out the scheme"),
         ("--passthrough api.example/v1", "host[:port]"),
