@@ -136,3 +136,8 @@ def test_the_host_hands_over_no_other_port(origin, tmp_path, monkeypatch):
         with pytest.raises(PermissionError):
             asyncio.run(host_loopback.connect("host.sock", "127.0.0.1", other.port))
     assert other.connections == 0
+
+
+def test_a_rule_with_no_port_opens_nothing_and_says_so(local_pen):
+    run = local_pen.run("pass", "--allow", "localhost")
+    assert (run.code, "as in --allow localhost:11434" in run.stderr) == (0, True)
