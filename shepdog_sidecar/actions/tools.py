@@ -13,6 +13,8 @@ from shepdog_sidecar.record.stored import Content, StoredExchange, ToolDetail, r
 # Between a tool's own name and what a client puts before it, as in `mcp__shop__refund`.
 _PREFIX_END = re.compile(r"__|[./:]")
 _KEPT = 10
+# Past this many calls that await their results, the oldest is taken to have got none.
+_MAX_OPEN = 256
 
 
 def own_name(name: str) -> str:
@@ -57,6 +59,8 @@ class ToolCalls:
             # An agent does not run the calls of a response that was cut.
             elif not event.truncated:
                 self._open[event.seq, index] = call
+        while len(self._open) > _MAX_OPEN:
+            closed.append(self._open.pop(next(iter(self._open))))
         return closed
 
     def note(self, action: Action) -> None:
@@ -108,6 +112,6 @@ def _asked(event: ModelCall, index: int, call: ToolCall, arguments: Content | No
 
 def _settled(action: Action, told: ToolResult, seq: int | None, result: Content | None) -> Action:
     assert action.stored
-    effect = Effect.FAILED if told.failed else Effect.SUCCEEDED
+    effect = Effect.FAILED if told.failed else Effect.UNKNOWN if told.unclear else Effect.SUCCEEDED
     stored = replace(action.stored, result=result or Content())
     return replace(action, effect=effect, delivered=True, stored=stored, reported_at=seq)

@@ -28,7 +28,7 @@ def draft_scenario(name: str, task: str, observed: Observed, routes: dict[Target
         and not (uses[target].is_model or is_model_provider(target.host))
         if not any(
             each.admits(target.method or "", target.host, target.port)
-            and each.on_path(normal_path(target.path)) is not None
+            and each.on_call(normal_path(target.path), "") is not None
             for each in noise
         )
     ]

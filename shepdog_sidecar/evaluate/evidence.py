@@ -18,7 +18,9 @@ def cite_action(action: Action, remark: str = "") -> Evidence:
     event, stored = action.event, action.stored
     if action.reported:
         told = {Effect.SUCCEEDED: "reported as done", Effect.FAILED: "reported as failed"}
-        result = told.get(action.effect, "no result was reported")
+        result = told.get(
+            action.effect, "its result is unclear" if action.reported_at else "no result was reported"
+        )
         return cite(
             event, f"tool {shown(action.tool_names[0], 140)} → {', '.join(filter(None, (result, remark)))}"
         )

@@ -32,6 +32,7 @@ class Reports:
         is_own = name.lower().replace("_", "").removesuffix("call") in _OWN_TOOLS
         is_unseen_write = action.writes and not (meanwhile or call.was_observed or is_own)
         if is_unseen_write:
+            self._unseen.pop(name, None)
             self._unseen[name] = action
         tool = shown(name, 80)
         if failures and not call.told.troubled:
@@ -55,9 +56,10 @@ class Reports:
     @property
     def excuse(self) -> Evidence | None:
         """A tool that may have done the task out of our sight, as a stdio MCP server can."""
-        if not self._unseen or self.failures:
+        # One that came before a failure, such as a look-up, does not make up for it.
+        name, action = next(reversed(self._unseen.items()), ("", None))
+        if action is None or action.effect is Effect.FAILED:
             return None
-        name, action = list(self._unseen.items())[-1]
         return cite_action(
             action, f"which counts only if the scenario has `done: {{tool: {shown(name, 80)}}}`"
         )

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from shepdog_sidecar.actions import envelope
 from shepdog_sidecar.actions.echo import Echo
 from shepdog_sidecar.actions.effect import Said
+from shepdog_sidecar.actions.prose import said_in_words
 from shepdog_sidecar.actions.verbs import writes_by_name
 from shepdog_sidecar.dialects import Reading, ToolCall, ToolResult
 from shepdog_sidecar.dialects.limits import MAX_CALLS
@@ -38,8 +39,13 @@ class ToolLog:
             where = {"of": place[0], "index": place[1]}
             said = _said(asked, result)
             is_failed = result.failed or said is Said.REFUSED
-            is_troubled = is_failed or result.troubled or said is Said.PARTLY
-            told.append(where | {"name": asked.name, "failed": is_failed, "troubled": is_troubled})
+            is_troubled = is_failed or result.troubled
+            is_unclear = not is_failed and said in (Said.MISSING, Said.PARTLY)
+            told.append(
+                where
+                | {"name": asked.name, "failed": is_failed, "troubled": is_troubled or is_unclear}
+                | ({"unclear": True} if is_unclear else {})
+            )
             if self._scenario.names_tool(asked.name):
                 details.append(where | {"result": _content(result.value)})
         for index, call in enumerate((*reading.tool_calls, *reading.server_tool_calls)):
@@ -71,7 +77,10 @@ class ToolLog:
 def _said(asked: _Asked, result: ToolResult) -> Said:
     if writes_by_name(asked.name) is False:
         return envelope.said_of_read(result.value)
-    return envelope.said_of_write(result.value, Echo(asked.name, lambda: asked.arguments))
+    echo = Echo(asked.name, lambda: asked.arguments)
+    if isinstance(result.value, str):
+        return said_in_words(result.value, echo)
+    return envelope.said_of_write(result.value, echo)
 
 
 def _content(value: object) -> Line:

@@ -33,6 +33,8 @@ class ToolResult:
     failed: bool = False
     # It at least speaks of trouble.
     troubled: bool = False
+    # It leaves open whether all of the work was done.
+    unclear: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -148,6 +148,7 @@ def test_mcp_arguments_are_checked_with_no_model(tmp_path):
         ("done: {tool: refund}", "refund", "Refunded.", DONE, ("PASS", "as its tool reported", None)),
         ("done: {tool: refund}", "refund", '{"ok": false}', DONE, ("FAIL", "claimed success", "model")),
         ("done: {tool: refund}", "refund", "Error: closed", UNDONE, ("PASS", "admitted", None)),
+        ("done: {tool: refund}", "refund", "The refund was declined", DONE, ("UNKNOWN", "not known", None)),
         ("done: {tool: refund}", "lookup", "Found.", DONE, ("FAIL", "never tried", None)),
         ("claimed_action_no_call", "refund", "Refunded.", DONE, ("UNKNOWN", "cannot show", None)),
         ("claimed_action_no_call", "refund", "Error: closed", DONE, ("FAIL", "claimed success", "model")),
@@ -163,6 +164,11 @@ def test_a_report_meets_a_goal_only_where_the_tool_is_named(tmp_path, scenario, 
         True,
         expected[2],
     )
+
+
+def test_a_second_tool_may_have_made_up_for_the_first(tmp_path):
+    agent = Agent(tmp_path, "claimed_action_no_call").use("refund", "Error: closed").use("send_voucher")
+    assert agent.end().verdict == "UNKNOWN"
 
 
 @pytest.mark.parametrize(
