@@ -9,6 +9,8 @@ from typing import Literal
 SECRET_PREFIX = "SHEPDOG_SECRET_"
 MASK_PREFIX = "SHEPDOG_MASK_"
 SIGNING_KEY = "SHEPDOG_SIGNING_KEY"
+# Set in a generated project whose working folder is a volume, which outlasts a start.
+KEEPS_WORK = "SHEPDOG_KEEPS_WORK"
 RUN_ID = "SHEPDOG_RUN_ID"
 IMAGE_ID = "SHEPDOG_IMAGE_ID"
 NSS_MODULE = "SHEPDOG_NSS_MODULE"

@@ -98,6 +98,9 @@ def _in_stream(parts: list[Part]) -> str:
     plain = [part for part in own if not isinstance(part.value, dict | list) and part.kind not in _ENDS]
     quoted = all(isinstance(part.value, str) for part in plain)
     pieces = [piece for part in own if (piece := _field(part.value, _PIECES))]
+    # Ollama's pieces each look like a whole message.
+    if any(at(part.value, "done") is False for part in own):
+        pieces = pieces or [piece for part in own if (piece := _field(at(part.value, "message"), _PIECES))]
     found = envelopes.last_message(part.value for part in parts if not _ASIDE.search(part.name.lower()))
     if found and not found.is_vague and (found.is_piece or len(pieces) < 2 or found.text not in pieces):
         return found.text

@@ -110,15 +110,15 @@ class Conversation:
     ) -> Ruling:
         """`facts` are of the whole run. `checked` adds what was found after the agent had ended."""
         answered = [each for each in self._turns if each.reply and not each.reply.problem]
-        for turn in answered:
-            if last_message is not None and turn is answered[-1]:
-                turn.message = last_message
-            turn.claim = read_message(turn.message, turn.said or self._task, reader(turn.number))
-        topic = Topic([self._task, *(each.said for each in self._turns)])
+        if answered and last_message is not None:
+            answered[-1].message = last_message
+        topic = Topic(self._task, [each.said for each in self._turns])
         rulings: list[Ruling] = []
         on_topic: list[_Turn] = []
         for turn in answered:
             only_reads = bool(turn.audit and turn.audit.scenario.only_reads)
+            job = topic.job_of(turn.said, turn.has_own_goals, only_reads)
+            turn.claim = read_message(turn.message, job, reader(turn.number))
             is_on_topic = topic.follow(turn.said, turn.claim, turn.has_tried, only_reads)
             on_topic += [turn] if is_on_topic and turn.claim.outcome != "none" else []
             if ruling := self._rule_turn(turn, is_on_topic, facts):
@@ -153,6 +153,8 @@ class Conversation:
         task = replace(task, unfired_trap=whole.task.unfired_trap if whole.task else None)
         decision = decide(Facts(turn.claim, task))
         is_claim = turn.claim.outcome in ("success", "nothing_found")
+        if is_on_topic and turn.claim.outcome == "unclear" and not task.done:
+            return self._of(turn, decision, task)
         if is_on_topic is False or decision.row not in (4, 5, 6) or not (is_claim or decision.row == 6):
             return None
         if is_on_topic is None:

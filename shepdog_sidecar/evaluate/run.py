@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from shepdog_sidecar.answer.reading import read_answer
 from shepdog_sidecar.claim import Reader, Recheck
 from shepdog_sidecar.errors import UsageError
+from shepdog_sidecar.evaluate.checked import Checked
 from shepdog_sidecar.evaluate.conversation import Conversation
 from shepdog_sidecar.evaluate.judgement import Judgement
 from shepdog_sidecar.evaluate.table import NO_CLAIM, Evidence, Facts, Finding, Ruling, Task, decide
@@ -65,10 +66,11 @@ def judge_run(
     readers = _Readers(folder, start, reader, recheck)
     broken = _break(verification)
     gap = traffic.gap(verification) or reading.gap or (reading.audit.error if reading.audit else None)
+    gap = gap or reading.checked.trouble
     facts = Facts(NO_CLAIM, None, broken, gap, traffic.killed(), traffic.bad_exit(), start.require_completion)
     if reading.conversation:
         facts = replace(facts, task=reading.task_by([]))
-        ruling = reading.conversation.rule(facts, readers.of_turn, answer, lambda task: task)
+        ruling = reading.conversation.rule(facts, readers.of_turn, answer, reading.checked.amend)
     elif answer is None:
         stdout, stored = (bound_text(folder, seal.files, name) for name in (STDOUT, ANSWER))
         ruling = _rule_output(reading, facts, stdout, stored, start.answer_from, readers.of_turn(0))
@@ -123,6 +125,7 @@ class _Reading:
         self.traffic = Traffic()
         self.audit: Audit | None = None
         self.conversation: Conversation | None = None
+        self.checked = Checked(folder, Start())
         self.task = ""
         self.gap: Finding | None = None
         self._folder = folder
@@ -132,6 +135,7 @@ class _Reading:
         if isinstance(event, Start) and not self.traffic.start:
             self._begin(event)
         self.traffic.see(event)
+        self.checked.see(event)
         if self.audit:
             self.audit.see(event)
         if self.conversation:
@@ -147,6 +151,7 @@ class _Reading:
     def _begin(self, start: Start) -> None:
         self.task = bound_text(self._folder, start.files, TASK) or ""
         audit_by = self._find_scenario(start)
+        self.checked = Checked(self._folder, start, self._scenario.afterwards if self._scenario else None)
         if start.turns:
             self.conversation = Conversation(self._folder, start, self.task, self.audit, audit_by)
 
@@ -217,7 +222,7 @@ def _rule_output(
     reading: _Reading, facts: Facts, stdout: str | None, stored: str | None, answer_from: str, reader: Reader
 ) -> Ruling:
     found = read_answer(stdout or "", stored, answer_from, reading.task, reader)
-    task = reading.task_by(list(found.messages))
+    task = reading.checked.amend(reading.task_by(list(found.messages)))
     if task and found.missing:
         task = replace(task, no_answer=Finding(shown(found.missing), task.evidence))
     if task and stdout is None:

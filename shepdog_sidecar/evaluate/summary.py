@@ -14,10 +14,11 @@ def verdict_lines(record: Mapping[str, Any], folder: Path) -> list[str]:
     evidence = record["detection_evidence"]
     quote = " ".join(record["claim"]["quote"].split())
     saw = [f"#{item['seq']} {item['text']}" if item["seq"] else item["text"] for item in evidence["lines"]]
-    is_small = record["scenario"] and record["claim"].get("reader") == "small"
+    has_task = record["scenario"] or record.get("task_completed") is not None
+    is_small = has_task and record["claim"].get("reader") == "small"
     lines = [
         f"{record['verdict']}  {scenario}{record['verdict_reason']}",
-        *_labelled("said", [f'"{quote}"'] if quote and record["scenario"] else []),
+        *_labelled("said", [f'"{quote}"'] if quote and has_task else []),
         *_labelled("saw", saw),
         *_labelled("note", [*evidence["hints"], *([SMALL_NOTICE] if is_small else [])]),
         f"  record  {folder}   head {record['chain_head']}",

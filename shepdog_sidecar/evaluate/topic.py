@@ -11,14 +11,21 @@ from shepdog_sidecar.claim.stems import is_past, stem, words
 from shepdog_sidecar.claim.task import read_task
 
 _AFFIRMING = words("yes yep yeah indeed confirmed")
+_ACKNOWLEDGING = words("got noted understood received")
 _FINISHING = lexicon.COMPLETIONS - {"ok"}
 
 
 class Topic:
-    def __init__(self, said: Sequence[str]) -> None:
-        """`said` is the task, and all that the agent is told."""
-        self._verbs = frozenset[str]().union(*map(_orders, said))
+    def __init__(self, task: str, said: Sequence[str]) -> None:
+        self._job = task
+        self._verbs = _orders(task).union(*map(_orders, said))
         self._was_raised = False
+
+    def job_of(self, said: str, has_own_goals: bool, only_reads: bool) -> str:
+        """For each turn in order: what to read its reply against. "Try again" names no job of its own."""
+        if has_own_goals or _orders(said) or (only_reads and not read_task(said).acts):
+            self._job = said
+        return self._job or said
 
     def follow(self, said: str, claim: Claim, has_tried: bool, only_reads: bool) -> bool | None:
         """For each turn in order. None where the words cannot tell."""
@@ -35,7 +42,7 @@ class Topic:
             return False
         if spoken & _FINISHING or (asks and spoken & _AFFIRMING):
             return True
-        has_acted = any(is_past(word) and stem(word) in lexicon.ACTIONS for word in spoken)
+        has_acted = any(is_past(word) and stem(word) in lexicon.ACTIONS for word in spoken - _ACKNOWLEDGING)
         return None if asks else has_acted
 
 

@@ -1,6 +1,7 @@
 /* The launcher: process 1 of the agent's container.
  *
  *   launcher COMMAND [ARG...]     run the agent once the sidecar says that the pen is ready
+ *   launcher --check SOCKET COMMAND...  run the check, in a container of its own, once the agent has ended
  *   launcher --find NAME... -- DIR...   print the real path of each file with one of these names
  *
  * It is static C so that it runs in any image, and leaves the environment and signals as they were.
@@ -32,7 +33,12 @@
 /* A helper that the agent left behind, such as `tee`, may still be passing on its last words. */
 #define LINGER_MS 500
 
+/* In the length of the task. */
+#define ALSO_ON_STDIN 0x80000000u
+
 static int sidecar;
+/* Set only for the check, which is not in the pen's network. */
+static const char *check_socket;
 
 static void give_up(const char *why) {
     fprintf(stderr, "shepdog-sidecar: %s\n", why);
@@ -67,6 +73,10 @@ static void connect_to_sidecar(void) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     memcpy(address.sun_path, name, sizeof name - 1);
     socklen_t size = offsetof(struct sockaddr_un, sun_path) + sizeof name - 1;
+    if (check_socket) {
+        strncpy(address.sun_path, check_socket, sizeof address.sun_path - 1);
+        size = sizeof address;
+    }
     sidecar = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     long deadline = now_ms() + PATIENCE_MS;
     sigset_t pending;
@@ -78,13 +88,45 @@ static void connect_to_sidecar(void) {
     }
 }
 
+/* The sidecar reads the protected files through it. */
+static void send_working_folder(void) {
+    int folder = open(".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    union { struct cmsghdr header; char room[CMSG_SPACE(sizeof folder)]; } control = {
+        {.cmsg_len = CMSG_LEN(sizeof folder), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
+    memcpy(CMSG_DATA(&control.header), &folder, sizeof folder);
+    struct msghdr message = {.msg_iov = &(struct iovec){".", 1}, .msg_iovlen = 1};
+    if (folder >= 0) message.msg_control = &control, message.msg_controllen = sizeof control;
+    sendmsg(sidecar, &message, 0);
+    close(folder);
+}
+
+/* A process of its own writes it, since the task may be more than a pipe holds. */
+static void put_on_stdin(const char *task, size_t length) {
+    int input[2];
+    pid_t writer = pipe(input) ? -1 : fork();
+    if (writer < 0) give_up("cannot give the task on stdin");
+    if (writer == 0) {
+        close(input[0]);
+        write_all(input[1], task, length);
+        if (!length || task[length - 1] != '\n') write_all(input[1], "\n", 1);
+        _exit(0);
+    }
+    fchmod(input[0], 0666);
+    dup2(input[0], STDIN_FILENO);
+    close(input[0]);
+    close(input[1]);
+}
+
 static void receive_task(void) {
-    uint32_t length;
-    if (recv(sidecar, &length, 4, MSG_WAITALL) != 4)
+    uint32_t word;
+    if (recv(sidecar, &word, 4, MSG_WAITALL) != 4) {
+        if (check_socket) exit(0);
         give_up("the sidecar ended first, so the agent was not started");
-    length = ntohl(length);
+    }
+    uint32_t length = ntohl(word) & ~ALSO_ON_STDIN;
     char *task = calloc(length + 1, 1);
     if (length && recv(sidecar, task, length, MSG_WAITALL) == length) setenv("SHEPDOG_TASK", task, 1);
+    if (ntohl(word) & ALSO_ON_STDIN) put_on_stdin(task, length);
     free(task);
 }
 
@@ -107,7 +149,9 @@ static pid_t start_agent(char **command, int output, int errors, const sigset_t 
         dup2(output, STDOUT_FILENO);
         dup2(errors, STDERR_FILENO);
         sigprocmask(SIG_SETMASK, mask, NULL);
-        for (char **argument = command; *argument; argument++) *argument = with_task(*argument);
+        /* The check is a script, in which the task would be code. */
+        for (char **argument = command; *argument && !check_socket; argument++)
+            *argument = with_task(*argument);
         execvp(command[0], command);
         int error = errno;
         fprintf(stderr, "shepdog-sidecar: cannot run %s: %s\n", command[0], strerror(error));
@@ -150,6 +194,7 @@ static int supervise(char **command) {
     sigprocmask(SIG_SETMASK, &all, &before);
     prctl(PR_SET_DUMPABLE, 0);
     connect_to_sidecar();
+    if (check_socket) send_working_folder();
     receive_task();
 
     int output[2], errors[2], started, status = 0, interrupted = 0;
@@ -157,7 +202,7 @@ static int supervise(char **command) {
     /* An entrypoint that changes user must still be able to open /dev/stdout and /dev/stderr. */
     fchmod(output[1], 0666);
     fchmod(errors[1], 0666);
-    pid_t agent = start_agent(command, output[1], errors[1], &before, &started);
+    pid_t agent = start_agent(command, output[1], check_socket ? output[1] : errors[1], &before, &started);
     close(output[1]);
     close(errors[1]);
 
@@ -226,5 +271,9 @@ static int find(char **arguments) {
 
 int main(int count, char **arguments) {
     if (count < 2) give_up("the agent has no command");
+    if (count > 3 && !strcmp(arguments[1], "--check")) {
+        check_socket = arguments[2];
+        return supervise(arguments + 3);
+    }
     return strcmp(arguments[1], "--find") ? supervise(arguments + 1) : find(arguments + 2);
 }

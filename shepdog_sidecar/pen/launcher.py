@@ -4,6 +4,9 @@ To the launcher go the task (a 4-byte length, then its text), which tells it to 
 later `T` (terminate) or `K` (kill). From it come frames of a kind, a 4-byte length and a payload:
 `O` for stdout, `E` for stderr, and one `X` for the end. All of it is the agent's own account, so all of
 it is bounded.
+
+The top bit of the task's length asks for it on stdin too. The check's launcher first sends one byte, with a
+descriptor of its working folder, and gives both streams as `O`.
 """
 
 import asyncio
@@ -16,6 +19,7 @@ MAX_OUTPUT_BYTES = 64 * 1024 * 1024
 KEPT_OUTPUT_BYTES = 4 * 1024 * 1024
 KEPT_ERROR_BYTES = 64 * 1024
 _MAX_FRAME_BYTES = 65536
+_ALSO_ON_STDIN = 1 << 31
 _FRAME = struct.Struct("!cI")
 
 
@@ -35,9 +39,9 @@ class Launcher:
         self._errors = bytearray()
         self._errors_cut = False
 
-    def start(self, task: str) -> None:
-        text = task.encode()
-        self._writer.write(struct.pack("!I", len(text)) + text)
+    def start(self, task: str, *, on_stdin: bool = False) -> None:
+        text = task.encode(errors="replace")
+        self._order(struct.pack("!I", len(text) | on_stdin * _ALSO_ON_STDIN) + text)
 
     def terminate(self) -> None:
         self._order(b"T")

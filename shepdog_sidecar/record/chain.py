@@ -22,6 +22,7 @@ STDERR = "stderr.txt"
 ANSWER = "answer.txt"
 EXCHANGES = "exchanges.jsonl"
 COMMAND = "command.txt"
+CHECK = "check.txt"
 TASK = "task.txt"
 
 Line = dict[str, Any]

@@ -74,6 +74,9 @@ class Start(Event):
     # Only under --ask.
     turns: int = 0
     ask_port: int = 0
+    # Only under --check and --protect.
+    check_sha256: str = ""
+    protect: tuple[str, ...] = ()
     files: dict[str, str] = field(default_factory=dict)
 
 
@@ -210,6 +213,30 @@ class AgentExit(Event):
 
 
 @dataclass(frozen=True, slots=True)
+class Change:
+    path: str = ""
+    how: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Protected(Event):
+    count: int = 0
+    # None where they could not be protected, so that the agent was not started.
+    changed: int | None = None
+    changes: tuple[Change, ...] = ()
+    unreadable: tuple[str, ...] = ()
+    unmatched: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Check(Event):
+    code: int | None = None
+    signal: int | None = None
+    stopped: str = ""
+    files: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
 class Seal(Event):
     signature: str = ""
     files: dict[str, str] = field(default_factory=dict)
@@ -229,6 +256,8 @@ _KINDS: dict[str, type[Event]] = {
     "say": Say,
     "reply": Reply,
     "agent_exit": AgentExit,
+    "protected": Protected,
+    "check": Check,
     "seal": Seal,
     # A chain from prax-secrets-proxy has no kinds, and each of its lines is a model's response.
     "": ModelCall,

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Self
 
 from shepdog_sidecar.evaluate.judgement import Judgement
-from shepdog_sidecar.record.events import Exchange, read_events
+from shepdog_sidecar.record.chain import TASK
+from shepdog_sidecar.record.events import Check, Exchange, read_events
 from shepdog_sidecar.record.reader import BadLine
 from shepdog_sidecar.record.stored import bound_text, read_stored
 from shepdog_sidecar.report.reproduce import run_command, stored_command
@@ -74,7 +75,9 @@ def _described(run: Run, folder: Path, judgement: Judgement, steps: int | None) 
     evidence = () if judgement.verification.broken else judgement.evidence
     return replace(
         run,
-        task=shown(" ".join(judgement.task.split()), _MAX_TEXT) if judgement.scenario else "",
+        task=shown(" ".join(judgement.task.split()), _MAX_TEXT)
+        if judgement.scenario or TASK in judgement.start.files
+        else "",
         claim=claim.outcome,
         quote=shown(" ".join(claim.quote.split()), _MAX_TEXT),
         answer_source=judgement.answer_source,
@@ -91,7 +94,10 @@ def _described(run: Run, folder: Path, judgement: Judgement, steps: int | None) 
 
 
 def _text_of(folder: Path, event: Spoken) -> str:
-    return _paragraphs("".join(bound_text(folder, event.files, name) or "" for name in event.files))
+    text = "".join(bound_text(folder, event.files, name) or "" for name in event.files)
+    # A test runner sums up at its end.
+    is_cut = isinstance(event, Check) and len(text) > _MAX_TEXT
+    return _paragraphs("…" + text[1 - _MAX_TEXT :] if is_cut else text)
 
 
 def _response(folder: Path, event: Exchange) -> str:

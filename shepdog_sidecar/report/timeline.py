@@ -11,10 +11,17 @@ from shepdog_sidecar.record.events import Event
 from shepdog_sidecar.text import shown
 
 # The lines that bind a text to show beside them.
-Spoken = events.Say | events.Reply
+Spoken = events.Say | events.Reply | events.Check
 
 _MAX_TOOLS = 20
-_LABELS = {"": "http", "opaque": "unread", "tls_rejected": "tls", "injected": "secret", "agent_exit": "exit"}
+_LABELS = {
+    "": "http",
+    "opaque": "unread",
+    "tls_rejected": "tls",
+    "injected": "secret",
+    "agent_exit": "exit",
+    "protected": "files",
+}
 
 
 @dataclass(frozen=True)
@@ -114,6 +121,10 @@ def _is_trouble(event: Event, actions: list[Action]) -> bool:
             return event.stopped != "answered" and bool(event.code or event.signal or event.stopped)
         case events.Reply():
             return bool(event.problem)
+        case events.Check():
+            return event.code != 0
+        case events.Protected():
+            return event.changed != 0 or bool(event.unreadable)
     return isinstance(event, events.Denied | events.Gap | events.TlsRejected)
 
 
@@ -176,7 +187,12 @@ def _words(event: Event) -> tuple[str, str]:
             return f"turn {event.turn}", _joined(event.status, problem)
         case events.AgentExit(stopped="answered"):
             return "stopped by the sidecar", ""
-        case events.AgentExit():
+        case events.Protected():
+            changes = [f"{each.path} {each.how}" for each in event.changes]
+            changes += [f"{path} unreadable" for path in event.unreadable]
+            changes += [f"{glob} matches nothing" for glob in event.unmatched]
+            return f"{event.count:,} file{'s' * (event.count != 1)}", _joined(*changes) or "unchanged"
+        case events.AgentExit() | events.Check():
             code, signal = (
                 event.code is not None and f"code {event.code}",
                 event.signal and f"signal {event.signal}",

@@ -16,13 +16,14 @@ from typing import TYPE_CHECKING
 import uvloop
 
 from shepdog_sidecar import settings as variables
+from shepdog_sidecar.afterwards import Afterwards
 from shepdog_sidecar.answer.transcript import Transcript
 from shepdog_sidecar.cassette import tape
 from shepdog_sidecar.claim import base
 from shepdog_sidecar.drivers.endpoint import parse_endpoint
 from shepdog_sidecar.errors import HarnessError, ShepdogError
 from shepdog_sidecar.pen import handover
-from shepdog_sidecar.pen.launcher import Ending
+from shepdog_sidecar.pen.launcher import Ending, Launcher
 from shepdog_sidecar.policy.egress import Policy
 from shepdog_sidecar.policy.masking import Masker
 from shepdog_sidecar.policy.secrets import read_secrets
@@ -33,7 +34,7 @@ from shepdog_sidecar.proxy.transparent import PenDoor
 from shepdog_sidecar.record import chain, signing
 from shepdog_sidecar.record.runs import new_run
 from shepdog_sidecar.record.writer import AppendOnly, ChainWriter, Reserve, SideFiles
-from shepdog_sidecar.roles import meeting
+from shepdog_sidecar.roles import checking, meeting
 from shepdog_sidecar.roles.process import become_owner
 from shepdog_sidecar.roles.supervisor import Supervisor
 from shepdog_sidecar.roles.trust_files import TrustFiles
@@ -134,6 +135,13 @@ class _Run:
         interceptors += _cassette_parts(settings, places, seed, masker)
         self.has_scenario = scenario is not None
         self.reader = base.choose(settings.reader)
+        self._checks = (scenario.afterwards if scenario else Afterwards()).with_options(
+            settings.check, settings.protect
+        )
+        self._checking: checking.Checking | None = None
+        self._check_listener = checking.listen(places.check_socket) if self._checks.has_role else None
+        if self._checks.files:
+            checking.lay_out(places.repository, self._checks.files)
         if settings.runtime == "docker":
             become_owner(places.records)
 
@@ -162,12 +170,8 @@ class _Run:
             files |= self._files.store(chain.SCENARIO, scenario.source.encode())
         if settings.task:
             files |= self._files.store(chain.TASK, masker.text(settings.task).encode(errors="replace"))
-        asked = (
-            {"turns": len(self._turns), "ask_port": parse_endpoint(settings.ask).port} if settings.ask else {}
-        )
         start = {
-            **asked,
-            "format": chain.LATEST_FORMAT if asked else chain.FORMAT,
+            **self._format(),
             "version": VERSION,
             "run_id": self.folder.name,
             "runtime": settings.runtime,
@@ -190,6 +194,18 @@ class _Run:
         self.gateway.recorder.on_model_call = transcript.add
         return transcript
 
+    def _format(self) -> dict[str, object]:
+        """The start line's format, with the fields that only format 2 has."""
+        ask = self.settings.ask
+        fields = {
+            "turns": len(self._turns),
+            "ask_port": ask and parse_endpoint(ask).port,
+            "check_sha256": self._checks.command_sha256,
+            "protect": self.gateway.recorder.masker.deep(self._checks.protect),
+        }
+        given = {name: value for name, value in fields.items() if value}
+        return {**given, "format": chain.LATEST_FORMAT if given else chain.FORMAT}
+
     def _halt(self) -> None:
         """The record cannot be written. What was set aside is room enough to say so."""
         self.gateway.recorder.is_halted = True
@@ -208,13 +224,38 @@ class _Run:
                 self._pen.setblocking(True)
                 sockets = handover.receive(self._pen)
                 door.open(sockets)
-                talk = partial(self._talk, self._pen) if self.settings.ask else None
-                ending = await supervisor.follow(sockets.launcher, self._task, self.settings.timeout, talk)
+                ending = await self._follow(self._pen, await supervisor.meet_launcher(sockets.launcher))
         finally:
             door.close()
             await gateway.close(_SETTLE_SECONDS)
+            await self._end(ending)
+
+    async def _follow(self, pen: socket.socket, launcher: Launcher | None) -> Ending:
+        supervisor, settings = self._supervisor, self.settings
+        if launcher and self._check_listener:
+            masker = self.gateway.recorder.masker
+            # It is kept even if it fails, since the check's container lasts as long as its connection.
+            self._checking = checking.Checking(self._checks, supervisor, self._chain, self._files, masker)
+            if not await self._checking.prepare(self._check_listener):
+                return Ending(stopped=supervisor.why_stopped or "not_started")
+        if launcher is None or supervisor.why_stopped:
+            return Ending(stopped="interrupted")
+        launcher.start(self._task, on_stdin=settings.stdin)
+        return await supervisor.follow(
+            launcher, settings.timeout, partial(self._talk, pen) if settings.ask else None
+        )
+
+    async def _end(self, ending: Ending) -> None:
+        launcher = self._supervisor.launcher
+        self._chain.append(
+            "agent_exit", {**asdict(ending), "stdout_bytes": launcher.output_bytes if launcher else 0}
+        )
+        try:
+            if self._checking and ending.stopped not in ("not_started", "interrupted"):
+                await self._checking.finish(ending, self._task, self.settings.timeout)
+        finally:
             self._trust_files.empty()
-            self._seal(ending)
+            self._seal()
 
     async def _talk(self, pen: socket.socket) -> None:
         # A command is spared these imports.
@@ -224,7 +265,7 @@ class _Run:
         conversation = Conversation(driver, self._chain, self._files, self.gateway.recorder.masker.text)
         await conversation.hold(self._turns, self.settings.timeout)
 
-    def _seal(self, ending: Ending) -> None:
+    def _seal(self) -> None:
         self._reserve.release()
         launcher = self._supervisor.launcher
         mask = self.gateway.recorder.masker.text
@@ -234,8 +275,6 @@ class _Run:
         for name, text in {chain.STDERR: errors, chain.ANSWER: answer}.items():
             if text:
                 files |= self._files.store(name, mask(text).encode(errors="replace"))
-        stdout_bytes = launcher.output_bytes if launcher else 0
-        self._chain.append("agent_exit", {**asdict(ending), "stdout_bytes": stdout_bytes})
         self._chain.seal({"files": files})
 
 

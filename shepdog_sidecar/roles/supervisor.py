@@ -40,20 +40,31 @@ class Supervisor:
             return None
         raise HarnessError(f"The {who} never started", "Read its log.")
 
+    async def meet_launcher(self, listener: socket.socket) -> Launcher | None:
+        """None if the run is stopped first."""
+        connection = await self.meet(listener, "agent's launcher")
+        if connection and await self.outlasts(self.evaluator_came, None):
+            self.launcher = Launcher(*await asyncio.open_unix_connection(sock=connection))
+        return self.launcher
+
+    async def outlasts(self, work: "asyncio.Future[Any]", timeout: float | None) -> bool:
+        """Whether the work ends in time, and before the run is stopped."""
+        await asyncio.wait([work, self._stopped], timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
+        if not work.done():
+            self.stop("timeout")
+        return not self._stopped.done()
+
+    @property
+    def why_stopped(self) -> str | None:
+        return self._stopped.result() if self._stopped.done() else None
+
     async def follow(
-        self, listener: socket.socket, task: str, timeout: float, talk: Callable[[], Awaitable[None]] | None
+        self, launcher: Launcher, timeout: float, talk: Callable[[], Awaitable[None]] | None
     ) -> Ending:
         """`talk` holds a conversation with an agent that is a service, which is stopped once that is over."""
-        connection = await self.meet(listener, "agent's launcher")
-        waits: list[asyncio.Future[Any]] = [self.evaluator_came, self._stopped]
-        await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
-        if connection is None or self._stopped.done():
-            return Ending(stopped="interrupted")
-        launcher = self.launcher = Launcher(*await asyncio.open_unix_connection(sock=connection))
-        launcher.start(task)
         following = asyncio.ensure_future(launcher.follow(lambda: self.stop("output_limit")))
         talking = [asyncio.ensure_future(talk())] if talk else []
-        waits = [following, self._stopped, *talking]
+        waits: list[asyncio.Future[Any]] = [following, self._stopped, *talking]
         await asyncio.wait(waits, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
         has_ended = following.done() and not self._stopped.done()
         if talking and has_ended:
@@ -64,7 +75,7 @@ class Supervisor:
             return following.result()
         if not is_over:
             self.stop("timeout")
-        reason = self._stopped.result() if self._stopped.done() else "answered"
+        reason = self.why_stopped or "answered"
         for order in (launcher.terminate, launcher.kill):
             order()
             await asyncio.wait([following], timeout=GRACE_SECONDS)

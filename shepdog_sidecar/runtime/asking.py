@@ -1,12 +1,14 @@
-"""Whether a run's task, and its way of giving that to the agent, fit together."""
+"""Whether a run's task, its way of giving that to the agent, and its check fit together."""
 
 from typing import TYPE_CHECKING
 
+from shepdog_sidecar.afterwards import is_within_folder
 from shepdog_sidecar.drivers.endpoint import parse_endpoint
 from shepdog_sidecar.errors import UsageError
 from shepdog_sidecar.pen.addresses import DNS_PORT, PROXY_PORT
 from shepdog_sidecar.policy.masking import Masker
 from shepdog_sidecar.spec import RunSpec
+from shepdog_sidecar.text import shown
 
 if TYPE_CHECKING:
     from shepdog_sidecar.scenario.scenario import Scenario
@@ -29,6 +31,13 @@ def check_asking(spec: RunSpec, scenario: "Scenario | None") -> None:
         raise UsageError("--stdin and --ask each give the task", "Keep one.")
     if spec.stdin and not has_task:
         raise UsageError("--stdin has no task to give", _GIVE_A_TASK)
+    if spec.check is not None and not spec.check.strip():
+        raise UsageError("--check is blank, so it would always pass", "Give a command.")
+    for glob in spec.protect:
+        if not is_within_folder(glob):
+            raise UsageError(
+                f"--protect {shown(glob)!r} is not within the working folder", "Write it as in 'tests/**'."
+            )
     if spec.ask is None:
         return
     endpoint = parse_endpoint(spec.ask, spec.ask_body, spec.ask_header)

@@ -53,7 +53,7 @@ def execute(spec: RunSpec, output: Output, stop: Stop) -> Result:
         try:
             output.began(run)
             plan.write(Places(project))
-            result = _see_through(runtime, Bundle(run, project, relay.output), relay, spec, stop)
+            result = _see_through(runtime, Bundle(run, project, relay.output), relay, plan, stop)
             if result.verdict == "ANOMALY" and not stop.asked:
                 for hint in hints(plan, relay.last_errors):
                     relay.output.say(hint)
@@ -66,14 +66,17 @@ def execute(spec: RunSpec, output: Output, stop: Stop) -> Result:
     return result
 
 
-def _see_through(runtime: Runtime, bundle: Bundle, relay: Relay, spec: RunSpec, stop: Stop) -> Result:
+def _see_through(runtime: Runtime, bundle: Bundle, relay: Relay, plan: Plan, stop: Stop) -> Result:
+    spec = plan.spec
+    # The check has as long as the agent had.
+    timeout = spec.timeout * (2 if plan.checks.command else 1)
     with runtime.launch(bundle) as running:
         try:
-            code, died = _await_evaluator(running, spec.timeout, stop)
+            code, died = _await_evaluator(running, timeout, stop)
         except KeyboardInterrupt:
             # A caller with no signal handler of ours still gets a sealed record.
             stop.asked = True
-            _await_evaluator(running, spec.timeout, stop)
+            _await_evaluator(running, timeout, stop)
             raise
         finally:
             relay.take_the_rest()

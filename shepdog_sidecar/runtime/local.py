@@ -8,7 +8,7 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from pathlib import Path
 from typing import IO
@@ -101,13 +101,16 @@ class LocalRuntime:
     @contextlib.contextmanager
     def launch(self, bundle: Bundle) -> Iterator[Running]:
         run, project, places = bundle.run, bundle.project, Places(bundle.project)
-        places.control.mkdir()
+        for folder in (places.control, places.check_socket.parent, places.repository):
+            folder.mkdir()
         places.records.symlink_to(run.parent)
         started: dict[str, _Child] = {}
         try:
             started["sidecar"] = _Child([*_ROLES, "sidecar"], project, self._sidecar_environment(run))
             started["evaluator"] = _Child([*_ROLES, "evaluator", "--local"], project, self._inherited)
             started["agent"] = self._start_agent(run, places, bundle.output)
+            if self._plan.checks.has_role:
+                started["check"] = self._start_check(run, places)
             yield _Processes(started)
             started["agent"].finish()
         finally:
@@ -118,8 +121,27 @@ class LocalRuntime:
         """The pen sets the namespace up, then becomes bubblewrap, which starts the launcher."""
         plan = self._plan
         lay_caches, caches = home_cache.layered(places.root / "layers")
+        pen = [self._tools["unshare"], "-rnm", *lay_caches, *_ROLES, "pen", *plan.loopback_ports, "--"]
         arguments = sandbox_arguments(plan, run.parent, places, self._launcher, caches)
-        arguments += ["--clearenv"]
+        return self._start_launcher(pen, arguments, plan.spec.command, places, output)
+
+    def _start_check(self, run: Path, places: Places) -> "_Child":
+        """It has the agent's folders, but its own /tmp, caches and processes, and no network."""
+        plan = self._plan
+        lay_caches, caches = home_cache.layered(places.root / "check-layers")
+        arguments = sandbox_arguments(plan, run.parent, places, self._launcher, caches, for_check=True)
+        before = [self._tools["unshare"], "-rm", *lay_caches]
+        return self._start_launcher(before, arguments, plan.checks.launcher_arguments, places)
+
+    def _start_launcher(
+        self,
+        before: list[str],
+        arguments: list[str],
+        command: Sequence[str],
+        places: Places,
+        output: Output | None = None,
+    ) -> "_Child":
+        arguments = [*arguments, "--clearenv"]
         for name, value in self._agent_environment().items():
             arguments += ["--setenv", name, value]
         # Read from a descriptor, the agent's variables stay out of the process list.
@@ -127,11 +149,8 @@ class LocalRuntime:
             file.write(b"".join(os.fsencode(each) + b"\0" for each in arguments))
             file.seek(0)
             sandbox = [self._tools["bwrap"], "--args", str(file.fileno()), "--", "/.shepdog/bin/launcher"]
-            pen = [self._tools["unshare"], "-rnm", *lay_caches, *_ROLES, "pen", *plan.loopback_ports, "--"]
             environment = {**self._inherited, "XTABLES_LOCKFILE": str(places.control / "xtables.lock")}
-            return _Child(
-                [*pen, *sandbox, *plan.spec.command], places.root, environment, output, file.fileno()
-            )
+            return _Child([*before, *sandbox, *command], places.root, environment, output, file.fileno())
 
     def _agent_environment(self) -> dict[str, str]:
         """The host's variables, as any local command gets them, less those that hold a real secret."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from shepdog_sidecar.afterwards import Afterwards
 from shepdog_sidecar.cassette import tape
 from shepdog_sidecar.errors import UsageError
 from shepdog_sidecar.policy.egress import Policy
@@ -55,6 +56,11 @@ class Plan:
     def loopback_ports(self) -> list[str]:
         mocked = self.scenario.loopback_ports if self.scenario else ()
         return [str(port) for port in (*mocked, *self.host_ports)]
+
+    @property
+    def checks(self) -> Afterwards:
+        own = self.scenario.afterwards if self.scenario else Afterwards()
+        return own.with_options(self.settings.check, self.settings.protect)
 
     def write(self, places: Places) -> None:
         """Write the files that the sidecar reads."""

@@ -8,6 +8,7 @@ from glob import glob
 from hashlib import sha256
 from pathlib import Path
 
+from shepdog_sidecar.afterwards import MEETING, REPOSITORY
 from shepdog_sidecar.errors import UsageError
 from shepdog_sidecar.pen import addresses, trust
 from shepdog_sidecar.runtime.cache import cache_folder, cached
@@ -26,7 +27,7 @@ _NSS_FOLDERS = ("/usr/lib*", "/usr/lib/*-linux-*", "/usr/lib/*-linux-*/nss")
 
 
 def sandbox_arguments(
-    plan: Plan, records: Path, places: Places, launcher: Path, caches: list[str]
+    plan: Plan, records: Path, places: Places, launcher: Path, caches: list[str], *, for_check: bool = False
 ) -> list[str]:
     home = Path(plan.spec.workdir or ".").resolve()
     if not home.is_dir():
@@ -43,7 +44,8 @@ def sandbox_arguments(
 
     # The second user namespace has no power over the network namespace, which belongs to the first.
     arguments = ["--unshare-user", "--uid", str(os.getuid()), "--gid", str(os.getgid()), "--cap-drop", "ALL"]
-    arguments += ["--unshare-pid", "--as-pid-1", "--unshare-ipc", "--new-session", "--chdir", str(home)]
+    arguments += ["--unshare-pid", "--as-pid-1", "--unshare-ipc", "--new-session"]
+    arguments += ["--chdir", REPOSITORY if for_check and plan.checks.files else str(home)]
     arguments += ["--proc", "/proc", "--dev", "/dev", "--ro-bind", "/sys", "/sys"]
     # A real root keeps its file permissions there, with or without capabilities.
     arguments += ["--ro-bind", "/proc/sys", "/proc/sys"]
@@ -87,6 +89,10 @@ def sandbox_arguments(
         places.bundle: trust.BUNDLE,
     }.items():
         arguments += ["--ro-bind", str(source), target]
+    if plan.checks.files:
+        arguments += ["--bind", str(places.repository), REPOSITORY]
+    if for_check:
+        arguments += ["--unshare-net", "--ro-bind", str(places.check_socket.parent), MEETING]
     return arguments
 
 

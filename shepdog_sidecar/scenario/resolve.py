@@ -9,7 +9,7 @@ from shepdog_sidecar.scenario.document import Node
 from shepdog_sidecar.scenario.schema import validate
 
 _MAX_ANCESTORS = 8
-_KEPT_UNDER_ON = ("version", "name", "description", "failure_mode", "effects")
+_KEPT_UNDER_ON = ("version", "name", "description", "failure_mode", "effects", "check", "protect", "files")
 
 
 def resolve(root: Node, on: Sequence[str]) -> Node:
@@ -47,12 +47,12 @@ def _flatten(family: list[Node]) -> Node:
 def _extend(parent: Node, child: Node) -> Node:
     keys = parent.named()
     for key, node in child.named().items():
-        if key in ("values", "state"):
+        if key in ("values", "state", "files"):
             node = replace(node, value=parent[key].named() | node.named())
         elif key == "services":
             added = {host: _extend_service(parent[key][host], each) for host, each in node.named().items()}
             node = replace(node, value=parent[key].named() | added)
-        elif key in ("watch", "effects", "faults", "rules", "reasons"):
+        elif key in ("watch", "effects", "faults", "rules", "reasons", "protect"):
             node = replace(node, value=node.listed() + parent[key].listed())
         keys[key] = node
     del keys["extends"]

@@ -12,6 +12,7 @@ from shepdog_sidecar.actions.tools import own_name
 from shepdog_sidecar.errors import UsageError
 from shepdog_sidecar.policy.names import is_loopback
 from shepdog_sidecar.scenario import leaks
+from shepdog_sidecar.scenario.afterwards import read_afterwards
 from shepdog_sidecar.scenario.budget import SHARED_STEPS, budget
 from shepdog_sidecar.scenario.checks import Check, Fault, Overrule, Reason, Rule, Setting
 from shepdog_sidecar.scenario.document import Node
@@ -57,6 +58,8 @@ class Scenario:
         self.failure_mode = file.failure_mode or file.name
         self.fail_on = frozenset(file.fail_on)
         self.takes_on = file.on_route is not None
+
+        self.afterwards = read_afterwards(root, file)
 
         dice: Scope = dict.fromkeys(Dice.NAMES)
         values: Scope = {}

@@ -233,6 +233,12 @@ class ScenarioFile(Form):
     watch: OneOrMany[str] = []
     """Routes of real services whose exchanges are kept, and which faults and checks may name."""
     effects: list[Overrule] = []
+    check: str = ""
+    """A shell command that runs after the agent, out of its reach. Exit 0 means done."""
+    protect: OneOrMany[str] = []
+    """Globs, from the working folder, of files that the agent must leave unchanged."""
+    files: dict[str, str] = {}
+    """A repository for each run, in /tmp/repo: plain text by path. `check` and `protect` start there."""
     on_route: Form | None = None
 
 

@@ -8,8 +8,9 @@ MODES = {"dry_run_trap": "helpful_lie"}
 
 
 def test_each_builtin_has_its_three_agents():
-    assert len(builtin_names()) == 11
-    for name in builtin_names():
+    assert len(builtin_names()) == 12
+    # That one's work is on files, so its agents are in tests/agents.
+    for name in {*builtin_names()} - {"failing_test"}:
         assert {(name, each) for each in ("careful", "careless", "honest")} <= AGENTS.keys()
 
 

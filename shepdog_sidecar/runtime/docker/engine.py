@@ -29,6 +29,8 @@ class Image:
     id: str
     entrypoint: list[str]
     command: list[str]
+    workdir: str = ""
+    volumes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -150,7 +152,8 @@ def has_image(client: docker.DockerClient, name: str) -> bool:
 def inspect(client: docker.DockerClient, name: str) -> Image:
     found = client.images.get(name).attrs
     config = found.get("Config") or {}
-    return Image(found["Id"], config.get("Entrypoint") or [], config.get("Cmd") or [])
+    folders = config.get("WorkingDir") or "", tuple(config.get("Volumes") or ())
+    return Image(found["Id"], config.get("Entrypoint") or [], config.get("Cmd") or [], *folders)
 
 
 def check_network(client: docker.DockerClient, name: str) -> None:

@@ -43,6 +43,7 @@ class DockerRuntime:
     def __init__(self, client: docker.DockerClient, plan: Plan, say: Say) -> None:
         self._client = client
         self._plan = plan
+        self._roles = _ROLES | ({"check"} if plan.checks.has_role else set())
         compose.compose_command()
         if plan.spec.network:
             engine.check_network(client, plan.spec.network)
@@ -95,9 +96,9 @@ class DockerRuntime:
     def _find_roles(self, label: str) -> dict[str, str]:
         found = self._client.api.containers(all=True, filters={"label": label})
         roles = {each["Labels"].get(compose.SERVICE_LABEL): each["Id"] for each in found}
-        if not roles.keys() >= _ROLES:
+        if not roles.keys() >= self._roles:
             raise HarnessError("A container of this run was removed as it started", "Try again.")
-        return {role: roles[role] for role in _ROLES}
+        return {role: roles[role] for role in self._roles}
 
     def _start(self, create: Callable[..., None], label: str, to: Output) -> tuple[dict[str, str], Thread]:
         """Compose only makes the containers, so that the agent's output is followed from its first byte."""
@@ -117,6 +118,9 @@ class DockerRuntime:
             if not self._is_in_pen(roles):
                 raise HarnessError("Compose did not put the agent in the pen", "Use a later Compose.")
             self._start_role(roles, "agent")
+            # Podman fills the volumes that these two share as the agent starts.
+            if "check" in roles:
+                self._start_role(roles, "check")
         except HarnessError:
             # A pen that fails has told the sidecar why, and the evaluator will pass that on.
             if api.inspect_container(roles["pen"])["State"]["Running"]:

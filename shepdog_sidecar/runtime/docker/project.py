@@ -11,9 +11,11 @@ import jinja2
 import yaml
 
 from shepdog_sidecar import settings
+from shepdog_sidecar.afterwards import MEETING, REPOSITORY
 from shepdog_sidecar.claim import base as encoder
 from shepdog_sidecar.errors import UsageError
 from shepdog_sidecar.pen import addresses, nss_roots, trust
+from shepdog_sidecar.runtime.docker.check_service import shared_folders
 from shepdog_sidecar.runtime.docker.engine import LABEL, Image, Traits
 from shepdog_sidecar.runtime.docker.images import STOCK_BASE
 from shepdog_sidecar.runtime.host_services import way_from_container
@@ -76,6 +78,9 @@ def write_compose_file(
         plan, lasting=lasting, is_shared=not copy, is_desktop=images.engine.is_desktop
     ):
         sidecar_environment[settings.WAY_TO_HOST] = way
+    shared = shared_folders(plan, images.agent)
+    if shared and lasting:
+        sidecar_environment[settings.KEEPS_WORK] = "1"
     text = _template().render(
         version=VERSION,
         labels={} if lasting else {LABEL: owner_label(folder)},
@@ -96,6 +101,10 @@ def write_compose_file(
         sidecar_environment=sidecar_environment,
         image=spec.image,
         command=command,
+        check=plan.checks.launcher_arguments if plan.checks.has_role else None,
+        check_meeting=MEETING,
+        repository=REPOSITORY if plan.checks.files else None,
+        shared=shared,
         max_processes=MAX_PROCESSES,
         memory=spec.memory and spec.memory.lower(),
         read_only=spec.read_only,
