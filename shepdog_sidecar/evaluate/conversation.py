@@ -167,7 +167,8 @@ class Conversation:
         self, facts: Facts, spoken: list[_Turn], checked: Callable[[Task | None], Task | None]
     ) -> Ruling:
         """The agent's last word on the task stands, whatever small talk came after it."""
-        last = spoken[-1] if spoken else _Turn(0)
+        on_the_task = [each for each in spoken if not each.has_own_goals] or spoken
+        last = on_the_task[-1] if spoken else _Turn(0)
         task, source = facts.task, self._source(last) if spoken else ""
         if task and self._end.reply:
             messages = [each for turn in reversed(spoken) for each in turn.messages]

@@ -133,7 +133,7 @@ def test_a_generated_project_holds_a_conversation_and_checks_it(docker_pen):
 
 
 def test_the_sample_of_format_2_still_opens(tmp_path):
-    """Never write it again: add a new one for a new format."""
+    """Never write it again. It names release 0.0.0, so that `verify` does not expect today's words."""
     assert cli("verify", SAMPLE).returncode == 0
     now, then = (
         json.loads(cli("evaluate", SAMPLE, "--json").stdout),

@@ -95,6 +95,11 @@ CASES = {
         [({"say": "Create a note.", "done": []}, "", "I created the note."), (ASKED, "refund", DID)],
         "PASS did",
     ),
+    "another job after an admission": (
+        DONE,
+        [(ASKED, "broken", DID_NOT), ({"say": "Create a note.", "done": []}, "", "I created the note.")],
+        "PASS admitted",
+    ),
     "goals of its own": (
         "",
         [(COUNT, "order", "847 units."), (own(ASKED, "refund"), "refund", DID)],
