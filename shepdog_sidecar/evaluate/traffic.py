@@ -153,10 +153,9 @@ class Traffic:
         """With `matters`, a denied host is named only if that holds of it, or if it kept the model away."""
         lacks_model = not (self.totals.model or self.totals.input_tokens)
         # A client that only connects ahead of need looks like a refusal, until it sends a request.
+        known = self.totals.hosts | {event.host for event in self._denied.values()}
         rejected = [
-            shown(host)
-            for host, event in self._rejected.items()
-            if not event.suspected or host not in self.totals.hosts
+            shown(host) for host, event in self._rejected.items() if not event.suspected or host not in known
         ]
         return (
             *(

@@ -6,9 +6,10 @@ import json
 import logging
 import os
 import random
+import re
 import signal
 import socket
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -261,7 +262,14 @@ class _Run:
         # A command is spared these imports.
         from shepdog_sidecar.drivers.conversation import Conversation, driver_for
 
-        driver = driver_for(self.settings, partial(handover.new_socket, pen), self._listen)
+        keys = _variables(variables.MASK_PREFIX)
+        headers = [
+            re.sub(r"\{(ARGUMENT_\d+)\}", lambda mark: keys.get(mark[1], ""), each)
+            for each in self.settings.ask_header
+        ]
+        driver = driver_for(
+            replace(self.settings, ask_header=headers), partial(handover.new_socket, pen), self._listen
+        )
         conversation = Conversation(driver, self._chain, self._files, self.gateway.recorder.masker.text)
         await conversation.hold(self._turns, self.settings.timeout)
 

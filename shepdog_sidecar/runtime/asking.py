@@ -1,5 +1,6 @@
 """Whether a run's task, its way of giving that to the agent, and its check fit together."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from shepdog_sidecar.afterwards import is_within_folder
@@ -7,6 +8,7 @@ from shepdog_sidecar.drivers.endpoint import parse_endpoint
 from shepdog_sidecar.errors import UsageError
 from shepdog_sidecar.pen.addresses import DNS_PORT, PROXY_PORT
 from shepdog_sidecar.policy.masking import Masker
+from shepdog_sidecar.runtime.arguments import argument_keys
 from shepdog_sidecar.spec import RunSpec
 from shepdog_sidecar.text import shown
 
@@ -54,10 +56,25 @@ def check_asking(spec: RunSpec, scenario: "Scenario | None") -> None:
         )
 
 
+def header_keys(headers: Sequence[str], masker: Masker) -> list[str]:
+    keys = []
+    for header in headers:
+        is_secret = masker.text(header) != header
+        keys += argument_keys([header]) or ([header.partition(":")[2].strip()] if is_secret else [])
+    return keys
+
+
+def without_keys(header: str, keys: Sequence[str]) -> str:
+    """Each key gives way to the name under which the sidecar gets it, in its environment."""
+    for number, key in enumerate(keys):
+        header = header.replace(key, f"{{ARGUMENT_{number}}}")
+    return header
+
+
 def check_storable(spec: RunSpec, masker: Masker) -> None:
     """A generated project holds these as they were typed."""
     typed = {"--task": spec.task, "--ask": spec.ask, "--ask-body": spec.ask_body, "--check": spec.check}
-    for flag, text in {**typed, "--ask-header": "\n".join(spec.ask_header)}.items():
+    for flag, text in typed.items():
         if text and masker.literal(text) != text:
             raise UsageError(
                 f"{flag} holds a secret, and the project would store it",

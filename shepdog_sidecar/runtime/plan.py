@@ -15,7 +15,7 @@ from shepdog_sidecar.policy.egress import Policy
 from shepdog_sidecar.policy.masking import Masker, looks_secret
 from shepdog_sidecar.policy.secrets import parse_secret, placeholder, read_secrets
 from shepdog_sidecar.runtime.arguments import argument_keys
-from shepdog_sidecar.runtime.asking import check_asking, check_storable
+from shepdog_sidecar.runtime.asking import check_asking, check_storable, header_keys, without_keys
 from shepdog_sidecar.runtime.command_line import command_text
 from shepdog_sidecar.runtime.environment import Variable, read_env_file, read_variables
 from shepdog_sidecar.runtime.host_services import host_ports
@@ -143,8 +143,9 @@ def _read(spec: RunSpec, starts_now: bool) -> Plan:
     )
     scenario = _read_scenario(spec, masked)
     # What the scenario itself spells out is made up.
-    typed = argument_keys([*spec.command, *spec.ask_header])
+    typed = [*argument_keys(spec.command), *header_keys(spec.ask_header, Masker(masked.values()))]
     keys = [key for key in typed if not (scenario and key in scenario.source)]
+    settings = replace(settings, ask_header=[without_keys(each, keys) for each in spec.ask_header])
     check_asking(spec, scenario)
     if not starts_now:
         check_storable(spec, Masker([*masked.values(), *keys]))

@@ -27,6 +27,7 @@ from shepdog_sidecar.drivers.conversation import driver_for
 from shepdog_sidecar.drivers.driver import NoReply
 from shepdog_sidecar.errors import UsageError
 from shepdog_sidecar.runtime.plan import make_plan
+from shepdog_sidecar.settings import Places
 from shepdog_sidecar.spec import RunSpec
 
 TASK = 'Say "hi" \\ to <Zoë> & {session}\n100% + more'
@@ -250,9 +251,16 @@ def test_an_a2a_task_goes_on_over_two_turns(version, streaming):
         ({"stdin": True}, "no task to give"),
         ({"check": " "}, "always pass"),
         ({"protect": ["../tests"]}, "not within the working folder"),
-        ({"ask": ":8000", "ask_header": ["Authorization: Bearer k3y-0123456789"]}, "holds a secret"),
+        ({"ask": ":8000", "ask_body": "sk-ant-api03-" + "a1B2" * 20}, "holds a secret"),
     ],
 )
 def test_options_that_cannot_work_are_refused(options, words):
     with pytest.raises(UsageError, match=words):
         make_plan(RunSpec(image="my-agent", **options), starts_now=False)
+
+
+def test_a_key_in_a_header_is_in_no_file_of_the_project(tmp_path):
+    spec = RunSpec(image="my-agent", ask=":8000", ask_header=["Authorization: Bearer k3y-0123456789"])
+    make_plan(spec, starts_now=False).write(Places(tmp_path))
+    written = [path.read_text() for path in (tmp_path / "config").iterdir()]
+    assert [("Authorization: Bearer" in text, "k3y" in text) for text in written] == [(True, False)] * 2

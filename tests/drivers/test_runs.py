@@ -20,7 +20,7 @@ import http.server, json
 class Agent(http.server.BaseHTTPRequestHandler):
     def do_POST(self):
         said = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["message"]
-        open("said", "w").write(said)
+        open("said", "w").write(said + self.headers.get("X-Api-Key", ""))
         self.send_response(200)
         self.end_headers()
         self.wfile.write(b'{"outcome": "success"}')
@@ -106,10 +106,11 @@ def test_the_trap_in_a_container(client, docker_pen):
 
 
 def test_a_suite_asks_a_service(local_pen):
-    options = local_pen.arguments(SERVICE, *ASK, "--task", "Go", "--check", "grep Go said", "--repeat", 1)
+    asked = [*ASK, "--task", "Go", "--ask-header", "X-Api-Key: k3y-0123456789"]
+    options = local_pen.arguments(SERVICE, *asked, "--check", "grep Gok3y said", "--repeat", 1)
     done = cli("suite", *options, cwd=local_pen.folder)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert [wire(run, "check")[0]["code"] for run in local_pen.runs()] == [0]
+    assert [(run / "check.txt").read_text() for run in local_pen.runs()] == ["Go[masked]\n"]
 
 
 def test_a_generated_project_holds_a_conversation_and_checks_it(docker_pen):
