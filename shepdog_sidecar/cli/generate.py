@@ -24,5 +24,8 @@ def command(out: Annotated[Path, Option(metavar="DIR", help="Where to write it."
     # The project may be meant for another machine.
     with suppress(HarnessError):
         compose = shlex.join(compose_command())
-    engine = "".join(f"{name}={shlex.quote(value)} " for name, value in podman_variables().items())
+    if variables := podman_variables():
+        # Podman has no BuildKit, and Compose would pull one to run in a container.
+        variables["DOCKER_BUILDKIT"] = "0"
+    engine = "".join(f"{name}={shlex.quote(value)} " for name, value in variables.items())
     say(f"Start it with: cd {shlex.quote(str(out))} && {engine}{compose} up --exit-code-from evaluator")
