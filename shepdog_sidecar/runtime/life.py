@@ -13,7 +13,6 @@ from shepdog_sidecar.record.chain import SERVICE_RECORD, WIRE
 from shepdog_sidecar.runtime.hints import hints
 from shepdog_sidecar.runtime.host_services import idle_rules
 from shepdog_sidecar.runtime.interface import Bundle, Output, Running, Runtime, Say
-from shepdog_sidecar.runtime.orphans import clear_up as clear_up
 from shepdog_sidecar.runtime.orphans import clear_up_in_passing
 from shepdog_sidecar.runtime.plan import Plan, make_plan
 from shepdog_sidecar.runtime.relay import Relay

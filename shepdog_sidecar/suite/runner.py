@@ -6,7 +6,8 @@ from pathlib import Path
 
 from shepdog_sidecar.errors import HarnessError, UsageError
 from shepdog_sidecar.runtime.interface import Output
-from shepdog_sidecar.runtime.life import Stop, clear_up, execute
+from shepdog_sidecar.runtime.life import Stop, execute
+from shepdog_sidecar.runtime.orphans import clear_up
 from shepdog_sidecar.runtime.workspace import prepare_records
 from shepdog_sidecar.suite.ledger import Header, Ledger, read_ledger
 from shepdog_sidecar.suite.ledger_writer import LedgerWriter, unfinished
