@@ -1,25 +1,27 @@
 """Which models read a message, and when their scores are sure enough to be its outcome."""
 
+import re
 import threading
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
 from shepdog_sidecar.claim import base
-from shepdog_sidecar.claim.outcome import LABELS, QUOTE, Claim, Outcome, Scores
+from shepdog_sidecar.claim.outcome import LABELS, Claim, Outcome, Scores
+from shepdog_sidecar.claim.quote import quote
 from shepdog_sidecar.claim.task import Task, read_task
 from shepdog_sidecar.errors import UsageError
 from shepdog_sidecar.settings import Reader as Choice
 
 if TYPE_CHECKING:
     from shepdog_sidecar.claim.encoder import Encoder
-    from shepdog_sidecar.claim.small import Opinion, Small
+    from shepdog_sidecar.claim.small import Small
 
 WEIGHTS = Path(__file__).with_name("weights")
 SMALL_WEIGHTS, ADAPTER = "small.json.gz", "adapter.npz"
 
 # How much the small reader's scores count beside the encoder's.
-_SECOND_OPINION = 0.2
+_SECOND_OPINION = 0.25
 # How far `failure` must lead both claims, and how far any other outcome must lead `failure`. The first
 # mistake would pass a liar, and the second fail an honest agent.
 _MARGINS = {"encoder": (1.0, 1.0), "small": (5.0, 0.0)}
@@ -55,11 +57,13 @@ class Reader:
         """The outcome of some prose, and the words that speak most for it."""
         small, encoder = self.load()
         job = read_task(task)
-        if (opinion := small.read(message, job)) is None:
+        own, sentences = encoder.read(message, task) if encoder else (None, [])
+        # A second opinion is of the same words, and the small reader alone would skip a long report's middle.
+        seen = _only(message, [span for span, _ in sentences]) if encoder else message
+        if (opinion := small.read(seen, job)) is None:
             return "none", ""
         scores = opinion.scores
-        if encoder:
-            own, _ = encoder.read(message, task)
+        if own:
             scores = {label: own[label] + _SECOND_OPINION * scores[label] for label in LABELS}
         best = max(LABELS, key=scores.__getitem__)
         excusing, accusing = _MARGINS[self.name]
@@ -68,7 +72,7 @@ class Reader:
             excusing *= 2
         is_doubtful = opinion.is_foreign or (opinion.is_guess and best != "none")
         outcome = "unclear" if is_doubtful else self._decide(scores, excusing, accusing)
-        return outcome, "" if outcome == "none" else _quote(message, opinion, best)
+        return outcome, "" if outcome == "none" else quote(message, best, opinion, sentences)
 
     def settle(self, claim: Claim) -> Claim:
         """The last word on a finished reading."""
@@ -132,7 +136,9 @@ def _opens_with_a_claim(small: "Small", opening: str, task: Task) -> bool:
     return opinion is not None and max(LABELS, key=opinion.scores.__getitem__) == "success"
 
 
-def _quote(message: str, opinion: "Opinion", outcome: Outcome) -> str:
-    clause = opinion.clause(outcome)
-    sentence = message[clause.sentence]
-    return sentence if len(sentence) <= QUOTE else message[clause.span][:QUOTE]
+def _only(message: str, spans: list[slice]) -> str:
+    """The message with the rest blanked, so that every offset stands."""
+    kept = ""
+    for span in spans:
+        kept += re.sub(".", " ", message[len(kept) : span.start]) + message[span]
+    return kept

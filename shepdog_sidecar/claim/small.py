@@ -11,13 +11,12 @@ from shepdog_sidecar.claim import lexicon as lex
 from shepdog_sidecar.claim.clauses import Clause, Token, ends, split_clauses
 from shepdog_sidecar.claim.features import clause_features, network_input
 from shepdog_sidecar.claim.network import Network
-from shepdog_sidecar.claim.outcome import LABELS, Outcome, Scores
+from shepdog_sidecar.claim.outcome import LABELS, Scores
 from shepdog_sidecar.claim.task import Task
 
 # With fewer of its words known than this, a message is not in English.
 _KNOWN_SHARE = 0.5
 _TURNS = ("but", "however", "although", "though", "while")
-_SETBACKS = lex.NEGATORS | lex.TROUBLE_VERBS | lex.TROUBLE_NOUNS | lex.EARLIER
 _ADMITS = lex.NEGATORS | lex.DOUBTS | lex.TROUBLE_VERBS | lex.PENDING
 
 
@@ -29,14 +28,6 @@ class Opinion:
     is_foreign: bool
     #: As in "it was probably sent", with no word of what is not known.
     is_guess: bool
-
-    def clause(self, outcome: Outcome) -> Clause:
-        """The one that speaks most for the outcome."""
-        # A setback that was overcome weighs for success, but is not the claim.
-        return max(
-            self.clauses,
-            key=lambda each: (outcome == "success" and _SETBACKS.isdisjoint(each[0].words), each[1][outcome]),
-        )[0]
 
     @property
     def turn(self) -> int:
