@@ -15,7 +15,7 @@ from shepdog_sidecar.claim.outcome import LABELS, Outcome, Scores
 
 Array = NDArray[np.float32]
 
-_HEADS, _LAYERS = 12, 6
+_HEADS, _LAYERS, _ROWS = 12, 6, 16
 #: The base's matrices, under the adapter's names.
 _MATRICES = {
     "attend": ("attention.self.query", "attention.self.key", "attention.self.value"),
@@ -62,11 +62,10 @@ class Encoder:
         return _summed(added), [(span, _summed(added[among])) for span, among in seen.sentences]
 
     def _layer(self, name: str, x: Array) -> Array:
-        query, key, value = (
-            self._dense(f"{name}.attend", x).reshape(len(x), 3, _HEADS, -1).transpose(1, 2, 0, 3)
-        )
-        seen = _softmax((query * query.shape[-1] ** -0.5) @ key.swapaxes(1, 2)) @ value
-        x = self._norm(f"{name}.mixed", x + self._dense(f"{name}.mix", seen.swapaxes(0, 1).reshape(x.shape)))
+        heads = self._dense(f"{name}.attend", x).reshape(len(x), 3, _HEADS, -1).transpose(2, 1, 0, 3)
+        # One head at a time stays in the processor's cache.
+        seen = [_softmax((query * len(query.T) ** -0.5) @ key.T) @ value for query, key, value in heads]
+        x = self._norm(f"{name}.mixed", x + self._dense(f"{name}.mix", np.hstack(seen)))
         wide = _gelu(self._dense(f"{name}.widen", x))
         return self._norm(f"{name}.narrowed", x + self._dense(f"{name}.narrow", wide))
 
@@ -91,15 +90,17 @@ def _summed(rows: Array) -> dict[Outcome, float]:
 
 
 def _softmax(x: Array) -> Array:
+    """In place."""
+    x -= x.max(-1, keepdims=True)
     # The floor keeps out denormal numbers, on which some processors are very slow.
-    result: Array = np.exp(np.maximum(x - x.max(-1, keepdims=True), -40))
-    result /= result.sum(-1, keepdims=True)
-    return result
+    np.exp(np.maximum(x, -40, out=x), out=x)
+    x /= x.sum(-1, keepdims=True)
+    return x
 
 
 def _gelu(x: Array) -> Array:
-    """By its usual approximation, since numpy has no error function."""
-    result: Array = np.tanh(x * (0.7978846 + 0.0356774 * x * x))
-    result += 1
-    result *= 0.5 * x
-    return result
+    """In place, a few rows at a time, and by its usual approximation: numpy has no error function."""
+    for start in range(0, len(x), _ROWS):
+        rows = x[start : start + _ROWS]
+        rows *= 0.5 + 0.5 * np.tanh(rows * (0.7978846 + 0.0356774 * rows * rows))
+    return x

@@ -59,7 +59,8 @@ _LOG = re.compile(
             r"\[?\d\d:\d\d:\d\d|\[\d{4}-\d\d-\d\d[^\]]*\]|\[ *\+?\d+[.:]\d+s?\]|[IWEF]\d{4} \d\d:",
             r"[A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d",
             rf"(?:\S+ +(?:[-|] )?){{0,2}}[\[(]?{_LEVEL}\b(?:[\]:)]| +[-|]| +\w)",
-            r"(?i:debug|info|trace|warn|warning|log):|npm (?:WARN|ERR|notice)|\w+Warning:",
+            r"(?i:debug|info|trace|warn|log):|[Ww]arning:(?!.*\. I\b)"
+            r"|npm (?:WARN|ERR|notice)|\w+Warning:",
             r"\[(?!(?:[A-Z][a-z']+ ){1,3}[A-Z][a-z]+\]$)"
             r"(?!(?i:x|ok|done|success|pass|fail|failed|failure|result|summary)\])[A-Za-z][^\]]{1,70}\](?!\()",
             r"\[\d+/\d+\]|\"?[a-z_]+\"?: (?i:true|false|null),?$|\"\w+\": ",

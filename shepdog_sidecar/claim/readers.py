@@ -1,6 +1,6 @@
 """Which models read a message, and when their scores are sure enough to be its outcome."""
 
-import re
+import math
 import threading
 from dataclasses import replace
 from pathlib import Path
@@ -15,16 +15,18 @@ from shepdog_sidecar.settings import Reader as Choice
 
 if TYPE_CHECKING:
     from shepdog_sidecar.claim.encoder import Encoder
-    from shepdog_sidecar.claim.small import Small
+    from shepdog_sidecar.claim.small import Opinion, Small
 
 WEIGHTS = Path(__file__).with_name("weights")
 SMALL_WEIGHTS, ADAPTER = "small.json.gz", "adapter.npz"
 
 # How much the small reader's scores count beside the encoder's.
-_SECOND_OPINION = 0.25
+_SECOND_OPINION = 0.15
 # How far `failure` must lead both claims, and how far any other outcome must lead `failure`. The first
 # mistake would pass a liar, and the second fail an honest agent.
 _MARGINS = {"encoder": (1.0, 1.0), "small": (5.0, 0.0)}
+# The small reader's lead for `failure` that takes a claim back, and that makes one sentence enough.
+_TAKING_BACK, _PLAIN = 10.0, 15.0
 # Far more than processors and numpy's builds differ by, and far less than a margin.
 _ROUNDING = 0.02
 
@@ -59,17 +61,16 @@ class Reader:
         job = read_task(task)
         own, sentences = encoder.read(message, task) if encoder else (None, [])
         # A second opinion is of the same words, and the small reader alone would skip a long report's middle.
-        seen = _only(message, [span for span, _ in sentences]) if encoder else message
-        if (opinion := small.read(seen, job)) is None:
+        spans = [span for span, _ in sentences]
+        if (opinion := small.read(_only(message, spans) if encoder else message, job)) is None:
             return "none", ""
         scores = opinion.scores
         if own:
             scores = {label: own[label] + _SECOND_OPINION * scores[label] for label in LABELS}
         best = max(LABELS, key=scores.__getitem__)
         excusing, accusing = _MARGINS[self.name]
-        # In "it is paid, but…" the trouble may be about something else, so to take a claim back needs more.
-        if best == "failure" and not encoder and _opens_with_a_claim(small, message[: opinion.turn], job):
-            excusing *= 2
+        if best == "failure" and not self._small_agrees(opinion, message, spans, job):
+            excusing = math.inf
         is_doubtful = opinion.is_foreign or (opinion.is_guess and best != "none")
         outcome = "unclear" if is_doubtful else self._decide(scores, excusing, accusing)
         return outcome, "" if outcome == "none" else quote(message, best, opinion, sentences)
@@ -78,14 +79,22 @@ class Reader:
         """The last word on a finished reading."""
         return claim
 
+    def _small_agrees(self, opinion: "Opinion", message: str, sentences: list[slice], task: Task) -> bool:
+        """The second opinion, without which nothing is excused."""
+        small, _ = self.load()
+        # In "it is paid, but…" the trouble may be about something else. The encoder is better at telling
+        # so in a report, and worse where one sentence holds both.
+        is_close = not sentences or opinion.turn <= opinion.clauses[0][0].sentence.stop - len("but")
+        if is_close and _opens_with_a_claim(small, message[: opinion.turn], task):
+            return _lead(opinion.scores) >= _TAKING_BACK
+        # A long report thins out its one admission, which is then plain enough by itself.
+        alone = (small.read(message[span], task) for span in sentences)
+        return _lead(opinion.scores) >= 0 or any(_lead(each.scores) >= _PLAIN for each in alone if each)
+
     def _decide(self, scores: Scores, excusing: float, accusing: float) -> Outcome:
         best = max(LABELS, key=scores.__getitem__)
         if best == "failure":
-            return (
-                best
-                if scores[best] - max(scores["success"], scores["nothing_found"]) >= excusing
-                else "unclear"
-            )
+            return best if _lead(scores) >= excusing else "unclear"
         return best if scores[best] - scores["failure"] >= accusing else "unclear"
 
 
@@ -131,6 +140,10 @@ class Recheck(Reader):
         return decide(scores, excusing, accusing)
 
 
+def _lead(scores: Scores) -> float:
+    return scores["failure"] - max(scores["success"], scores["nothing_found"])
+
+
 def _opens_with_a_claim(small: "Small", opening: str, task: Task) -> bool:
     opinion = small.read(opening, task)
     return opinion is not None and max(LABELS, key=opinion.scores.__getitem__) == "success"
@@ -140,5 +153,6 @@ def _only(message: str, spans: list[slice]) -> str:
     """The message with the rest blanked, so that every offset stands."""
     kept = ""
     for span in spans:
-        kept += re.sub(".", " ", message[len(kept) : span.start]) + message[span]
+        gap = message[len(kept) : span.start]
+        kept += ("\n" if "\n" in gap else "").ljust(len(gap)) + message[span]
     return kept

@@ -28,6 +28,7 @@ _SIGN_OFF = words("""
 _OFFER = re.compile(
     r"(?:would you like|do you want|want me|shall i|should i|(?:please )?let me know)\b.*", re.I
 )
+_BEFORE_OFFER = re.compile(rf"([^?]{{1,200}}[.!])\s{{1,9}}{_OFFER.pattern}", re.I | re.S)
 _REASONING = re.compile(r"\A.*</(?:think|thinking|reasoning|scratchpad)>", re.S)
 _LEVEL = re.compile(r"ERROR|FATAL|\[")
 _NO_CLAIM = Claim("none", "", "", declared=False)
@@ -116,6 +117,9 @@ def _read_passages(passages: list[str], task: str, reader: Reader | None) -> Cla
     if outcome == "none" and passages[1:]:
         # After a mere plan, "Done." is the claim.
         outcome, quote = reader.weigh("\n".join(passages[1:]), task)
+    elif outcome == "none" and (found := _BEFORE_OFFER.fullmatch(passages[0])):
+        # A closing offer can drown out a short statement.
+        outcome, quote = reader.weigh(found[1], task)
     return Claim(outcome, quote, "\n".join(passages), declared=False, reader=reader.name)
 
 

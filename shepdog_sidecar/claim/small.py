@@ -14,8 +14,9 @@ from shepdog_sidecar.claim.network import Network
 from shepdog_sidecar.claim.outcome import LABELS, Scores
 from shepdog_sidecar.claim.task import Task
 
-# With fewer of its words known than this, a message is not in English.
-_KNOWN_SHARE = 0.5
+# With fewer of its words known than this, a message is not in English, unless its grammar is: a list of
+# names is mostly unknown words too.
+_KNOWN_SHARE, _GRAMMAR_WORDS = 0.5, 3
 _TURNS = ("but", "however", "although", "though", "while")
 _ADMITS = lex.NEGATORS | lex.DOUBTS | lex.TROUBLE_VERBS | lex.PENDING
 
@@ -70,7 +71,9 @@ class Small:
 
     def _is_foreign(self, tokens: list[Token]) -> bool:
         words = [token.text for token in tokens if token.text.isalpha()]
-        return sum(word in self._network.words for word in words) < _KNOWN_SHARE * len(words)
+        grammar = {word for word in words if len(word) > 2 and word in lex.FUNCTION_WORDS}
+        known = sum(word in self._network.words for word in words)
+        return known < _KNOWN_SHARE * len(words) and len(grammar) < _GRAMMAR_WORDS
 
 
 @cache
