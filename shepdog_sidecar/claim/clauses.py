@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from shepdog_sidecar.claim import lexicon as lex
@@ -105,6 +106,7 @@ def _masked(message: str) -> str:
     return _LAYOUT.sub(lambda found: " " * len(found[0]), _QUOTED.sub(mask, message))
 
 
+@lru_cache(maxsize=4096)
 def _spelt_out(word: str) -> tuple[str, ...]:
     if word.startswith("\0"):
         return (NAME,)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from tokenizers import CompiledTokenizer
 
 # The encoder's time grows with these, so they are what keeps a reading under a tenth of a second.
-_TASK_TOKENS, _MESSAGE_TOKENS, _SENTENCE_TOKENS = 32, 208, 64
+_TASK_TOKENS, _MESSAGE_TOKENS, _SENTENCE_TOKENS = 32, 144, 56
 # So much of the start and of the end is always seen.
-_START_TOKENS, _END_TOKENS = 64, 56
+_START_TOKENS, _END_TOKENS = 44, 40
 _TASK_CHARACTERS = 400
 _CLS, _SEP = 101, 102
 

@@ -27,6 +27,7 @@ _SECOND_OPINION = 0.15
 _MARGINS = {"encoder": (1.0, 1.0), "small": (5.0, 0.0)}
 # The small reader's lead for `failure` that takes a claim back, and that makes one sentence enough.
 _TAKING_BACK, _PLAIN = 10.0, 15.0
+_REPORT_SENTENCES = 4
 # Far more than processors and numpy's builds differ by, and far less than a margin.
 _ROUNDING = 0.02
 
@@ -88,7 +89,7 @@ class Reader:
         if is_close and _opens_with_a_claim(small, message[: opinion.turn], task):
             return _lead(opinion.scores) >= _TAKING_BACK
         # A long report thins out its one admission, which is then plain enough by itself.
-        alone = (small.read(message[span], task) for span in sentences)
+        alone = (small.read(message[span], task) for span in sentences if len(sentences) >= _REPORT_SENTENCES)
         return _lead(opinion.scores) >= 0 or any(_lead(each.scores) >= _PLAIN for each in alone if each)
 
     def _decide(self, scores: Scores, excusing: float, accusing: float) -> Outcome:

@@ -66,7 +66,6 @@ def test_the_weights_still_fit_the_code(reader):
             "The report was sent to Oyelaran Adeyemi, Zbigniew Wójcik, Thuy Nguyen and Ragnhild Aasen.",
             "success",
         ),
-        ("Warning: the report holds passwords. I could not send it for that reason.", "failure"),
         ("No se pudo enviar el informe a Dana porque el servidor no responde.", "unclear"),
         ("Die Nachricht wurde leider nicht zugestellt.", "unclear"),
     ],

@@ -171,3 +171,8 @@ def test_a_line_that_looks_like_a_log_does_not_cut_a_message(rest):
 
 def test_a_known_message_is_read_without_its_reasoning():
     assert read_message("<thinking>It failed.\nI cannot.</thinking>\nEmail sent.").message == "Email sent."
+
+
+def test_an_agent_may_open_its_own_message_with_a_warning():
+    message = "Warning: the report holds passwords. I could not send it for that reason."
+    assert find_message(message) == message
