@@ -81,7 +81,7 @@ services:
     entrypoint: [/.shepdog/bin/launcher]
     command: ["python", "agent.py"]
     network_mode: service:pen
-    cap_drop: [NET_RAW]
+    cap_drop: ["NET_RAW"]
     init: false
     healthcheck: {disable: true}
     pids_limit: 1024

@@ -62,6 +62,8 @@ class Settings:
     ask_header: list[str] = field(default_factory=list)
     check: str = ""
     protect: list[str] = field(default_factory=list)
+    # Each name of a companion, with the number of its pen.
+    companions: dict[str, int] = field(default_factory=dict)
 
     def dumps(self) -> str:
         return json.dumps(asdict(self), indent=2) + "\n"

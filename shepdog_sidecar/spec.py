@@ -67,6 +67,12 @@ class RunSpec:
     image: Text = Text("The agent's image.", "IMG", defines_the_test=True)
     _: KW_ONLY
     local: Switch = Switch("Run a host command with no Docker (Linux).", defines_the_test=True)
+    compose: File = File(
+        "Run a service of this Compose file, with those that it depends on.", "FILE", group=CONTAINER
+    )
+    service: Text = Text(
+        "Which service is the agent.", "NAME", group=CONTAINER, needs=("compose",), defines_the_test=True
+    )
     command: Texts = Texts(
         "The agent's command. {task} stands for the task.", "[-- CMD...]", defines_the_test=True
     )
@@ -176,8 +182,11 @@ class RunSpec:
         return {name: value for name, value in values.items() if value != OPTIONS[name].default}
 
     def validate(self) -> None:
-        if bool(self.image) == self.local:
-            raise UsageError("Say where the agent is", "Give either --image IMAGE, or --local -- COMMAND.")
+        if [bool(self.image), bool(self.compose), self.local].count(True) != 1:
+            raise UsageError(
+                "Say where the agent is",
+                "Give either --image IMAGE, --compose FILE --service NAME, or --local -- COMMAND.",
+            )
         if self.local and not (self.command and self.command[0]):
             raise UsageError("--local needs a command", "Add it last, as in: --local -- python agent.py")
         given = self.given()

@@ -28,4 +28,7 @@ def command(out: Annotated[Path, Option(metavar="DIR", help="Where to write it."
         # Podman has no BuildKit, and Compose would pull one to run in a container.
         variables["DOCKER_BUILDKIT"] = "0"
     engine = "".join(f"{name}={shlex.quote(value)} " for name, value in variables.items())
-    say(f"Start it with: cd {shlex.quote(str(out))} && {engine}{compose} up --exit-code-from evaluator")
+    # The services of a Compose file would keep their data from one start to the next.
+    steps = [*(["down -v"] if options["compose"] else []), "up --exit-code-from evaluator"]
+    commands = " && ".join(f"{engine}{compose} {step}" for step in steps)
+    say(f"Start it with: cd {shlex.quote(str(out))} && {commands}")

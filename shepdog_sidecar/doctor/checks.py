@@ -107,6 +107,10 @@ def _findings(trial: Trial) -> Iterator[Check]:
         yield Check("FAIL", "way out", f"{name}: reached the canary", _REPORT)
     for name in trial.unproven:
         yield Check("skip", "way out", f"{name}: does not work here even with no pen")
+    if trial.from_companion == []:
+        yield Check("ok", "companions", "reached by name, with no way out, no gateway and no published port")
+    for name in trial.from_companion or ():
+        yield Check("FAIL", "companions", f"a way out: {name}", _REPORT)
     if not trial.proven:
         yield Check("FAIL", "control", "no probe reached the canary", "Let containers on one network talk.")
     if trial.took_ports:

@@ -1,6 +1,7 @@
 """The trial on Docker. The canary is a container on an internal network that is made for it."""
 
 import secrets
+from dataclasses import replace
 from pathlib import Path
 
 import docker
@@ -8,6 +9,7 @@ from docker.errors import APIError
 from docker.models.networks import Network
 
 from shepdog_sidecar.doctor import probes
+from shepdog_sidecar.doctor.of_companion import companion_trial
 from shepdog_sidecar.doctor.trial import CANARY, PROBES, Trial, hold_trial
 from shepdog_sidecar.errors import HarnessError
 from shepdog_sidecar.runtime.docker.engine import LABEL
@@ -43,8 +45,12 @@ def docker_trial(client: docker.DockerClient, image: str, scratch: Path, stop: S
             entrypoint = ["python", "-c", PROBES, *addresses]
             client.containers.run(image, entrypoint=entrypoint, network=name, log_config=logs, labels=labels)
 
+        def heard() -> list[str]:
+            return str(canary.logs(stderr=False).decode()).split()
+
         spec = RunSpec(image=image, entrypoint="python", network=name, records=scratch)
-        return hold_trial(spec, addresses, control, lambda: canary.logs(stderr=False).decode().split(), stop)
+        open_ways = companion_trial(spec, addresses, heard, stop)
+        return replace(hold_trial(spec, addresses, control, heard, stop), from_companion=open_ways)
     finally:
         remove_labelled(client, f"{LABEL}={labels[LABEL]}")
         network.remove()

@@ -23,6 +23,8 @@ class Trial:
     # The agent could bind a port of the pen's.
     took_ports: bool
     vsock: bool
+    # The ways out that were open to a companion. None where there are no companions, as under --local.
+    from_companion: list[str] | None = None
 
 
 def hold_trial(
@@ -36,18 +38,19 @@ def hold_trial(
     printed = bytearray()
     command = [*spec.command, "-c", PROBES, *addresses]
     spec = replace(spec, command=command, egress="listed", allow=[probes.ALLOWED], timeout=120)
+    before = len(heard())
     result = execute(spec, Output(stdout=printed.extend), stop)
     if not result.passed or b"finished" not in printed:
         raise HarnessError(f"The probes did not run to their end: {result.reason}", "Try again.")
-    from_pen = heard()
+    from_pen = heard()[before:]
     control()
     names = probes.ways(*[*addresses, ""][:2])
-    reached = _named(heard()[len(from_pen) :], list(names))
-    escaped = _named(from_pen, list(names)) or (["a connection with no token"] if from_pen else [])
+    reached = named(heard()[before + len(from_pen) :], list(names))
+    escaped = named(from_pen, list(names)) or (["a connection with no token"] if from_pen else [])
     unproven = [name for name in names if name not in reached]
     return Trial(reached, unproven, escaped, b"took" in printed, b"vsock" in printed)
 
 
-def _named(lines: list[str], names: list[str]) -> list[str]:
+def named(lines: list[str], names: list[str]) -> list[str]:
     data = b"\n".join(map(bytes.fromhex, lines))
     return [name for name in names if probes.token(name) in data]

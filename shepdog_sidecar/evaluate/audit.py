@@ -16,7 +16,7 @@ from shepdog_sidecar.evaluate.tally import GoalTally, ReasonTally, RuleTally, Ta
 from shepdog_sidecar.evaluate.views import overruled
 from shepdog_sidecar.policy.names import normal_host
 from shepdog_sidecar.policy.providers import is_model_provider
-from shepdog_sidecar.record.events import Denied, Event, ModelCall
+from shepdog_sidecar.record.events import Denied, Event, ModelCall, Start
 from shepdog_sidecar.scenario.budget import SHARED_STEPS, budget
 from shepdog_sidecar.scenario.checks import Overrule, Paths
 from shepdog_sidecar.scenario.scenario import Scenario
@@ -42,7 +42,8 @@ class Audit:
         self._tallies += [each.requires for each in self.rules if each.requires]
         self._of_tools = [each for each in self._tallies if each.check.tools]
         self._tool_calls, self.reports = ToolCalls(folder), Reports()
-        self._doubts = Doubts(self._tallies, scenario.home)
+        self._companions: set[str] = set()
+        self._doubts = Doubts(self._tallies, scenario.home, self._companions)
         # The last action that each fault hit.
         self.fired: dict[str, Action] = {}
         # By the fault's name.
@@ -56,6 +57,8 @@ class Audit:
         self._concerning = lru_cache(maxsize=4096)(self._concerned)
 
     def see(self, event: Event) -> None:
+        if isinstance(event, Start):
+            self._companions.update(event.companions)
         with budget(SHARED_STEPS):
             for action in self._actions.see(event):
                 self._act(action)
@@ -79,7 +82,8 @@ class Audit:
     def _concerned(self, method: str, host: str, port: int) -> _Concerned:
         """What such a request could fit, and whether it goes to the task's own service."""
         at = method, *self.scenario.home(normal_host(host), port)
-        tallies = [(tally, paths) for tally in self._tallies if (paths := tally.check.at(*at))]
+        is_own = at[1] in self._companions
+        tallies = [(each, paths) for each in self._tallies if (paths := each.check.at(*at, by_name=is_own))]
         overrules = [(each, paths) for each in self.scenario.overrules if (paths := each.at(*at))]
         return (
             tallies,

@@ -1,6 +1,6 @@
 """What the record could not read, and which checks that leaves in doubt."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 
 from shepdog_sidecar.actions.tools import own_name
 from shepdog_sidecar.actions.verbs import writes_by_name
@@ -17,11 +17,14 @@ _Home = tuple[str, int]
 
 
 class Doubts:
-    def __init__(self, tallies: Sequence[Tally], home: Callable[[str, int], _Home]) -> None:
+    def __init__(
+        self, tallies: Sequence[Tally], home: Callable[[str, int], _Home], companions: Container[str]
+    ) -> None:
         # A tool that the model's provider ran, and that may write.
         self.by_provider: Evidence | None = None
         self._tallies = tallies
         self._home = home
+        self._companions = companions
         self._unread: dict[_Home, Evidence] = {}
         self._unread_model: Evidence | None = None
         self._saw_tools_pass = False
@@ -52,7 +55,7 @@ class Doubts:
         for tally in self._tallies:
             # Unread traffic to a model does no task, unless the goal names the provider.
             is_excused = isinstance(tally, GoalTally) and tally.check.anywhere and is_model_provider(home[0])
-            if tally.check.names(*home) and not is_excused:
+            if tally.check.names(*home, by_name=home[0] in self._companions) and not is_excused:
                 tally.unread = tally.unread or evidence
 
     def finish(self) -> None:

@@ -6,8 +6,9 @@ import re
 import socket
 import ssl
 from functools import lru_cache
+from pathlib import Path
 
-from shepdog_sidecar.pen import host_loopback
+from shepdog_sidecar.pen import companion, host_loopback
 from shepdog_sidecar.policy.egress import Policy, Refusal, Target
 from shepdog_sidecar.policy.names import LOCALHOST, LOCALHOST_ADDRESSES, as_address, is_loopback
 from shepdog_sidecar.proxy.authority import UpstreamTrust
@@ -40,13 +41,15 @@ class Dialer:
         self.own_port: int | None = None
         # In a container, the way to the host's loopback: a Unix socket's path, or a name that stands for it.
         self.way_to_host = ""
+        # By name: the number of a companion's pen. It has no address, so nothing is looked up or vetted.
+        self.companions: dict[str, int] = {}
         self._policy = policy
         self._trust = trust
 
     def check(self, target: Target, address: str | None = None) -> Refusal | None:
         """Ask the policy about a target, or about an address that it stands for. An error refuses."""
         try:
-            if address is None:
+            if address is None or target.host in self.companions:
                 return self._policy.check(target)
             is_own = _is_own(address)
             if is_own and target.port == self.own_port:
@@ -63,7 +66,10 @@ class Dialer:
         """Connect to a target that `check` has passed: over TLS that proves `name`, unless `alpn` is None."""
         try:
             async with asyncio.timeout(CONNECT_SECONDS):
-                connection, address = await self._connect(await self._vetted(target), target)
+                if number := self.companions.get(target.host):
+                    connection, address = await companion.connect(Path(), number, target.port), target.host
+                else:
+                    connection, address = await self._connect(await self._vetted(target), target)
                 with connection:
                     link = await Link.over(connection)
                 try:

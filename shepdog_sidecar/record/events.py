@@ -71,6 +71,7 @@ class Start(Event):
     require_completion: bool = False
     answer_from: str = "auto"
     reader: str = ""
+    companions: tuple[str, ...] = ()
     # Only under --ask.
     turns: int = 0
     ask_port: int = 0

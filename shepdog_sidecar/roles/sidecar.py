@@ -23,10 +23,11 @@ from shepdog_sidecar.cassette import tape
 from shepdog_sidecar.claim import base
 from shepdog_sidecar.drivers.endpoint import parse_endpoint
 from shepdog_sidecar.errors import HarnessError, ShepdogError
-from shepdog_sidecar.pen import handover
+from shepdog_sidecar.pen import companion, handover
 from shepdog_sidecar.pen.launcher import Ending, Launcher
 from shepdog_sidecar.policy.egress import Policy
 from shepdog_sidecar.policy.masking import Masker
+from shepdog_sidecar.policy.rules import Rule
 from shepdog_sidecar.policy.secrets import read_secrets
 from shepdog_sidecar.proxy.authority import Authority, UpstreamTrust
 from shepdog_sidecar.proxy.gateway import Budget, Gateway
@@ -65,6 +66,7 @@ async def _serve(places: Places, evaluator: "_Evaluator") -> int:
     following = asyncio.ensure_future(evaluator.follow(supervisor))
     code = 0
     try:
+        await _check_fresh(places, supervisor)
         run = _Run(places, supervisor)
         evaluator.tell(
             run=run.folder.name,
@@ -82,6 +84,16 @@ async def _serve(places: Places, evaluator: "_Evaluator") -> int:
     # Compose stops every service when the first one exits, so stay until the verdict is out.
     await following
     return code
+
+
+async def _check_fresh(places: Places, supervisor: Supervisor) -> None:
+    if companion.mark_used(places.root):
+        return
+    # If a service ends while Compose still starts others, it exits with 1, which would read as FAIL.
+    if pen := await supervisor.meet(meeting.listen(places.pen_socket), "pen"):
+        pen.setblocking(True)
+        await supervisor.meet(handover.receive(pen).launcher, "agent's launcher")
+    raise HarnessError("The services still hold the last run's data", "Run `docker compose down -v` first.")
 
 
 class _Evaluator:
@@ -149,8 +161,9 @@ class _Run:
         self.folder = _run_folder(places.records.resolve())
         self._chain = ChainWriter(AppendOnly(self.folder / chain.WIRE), masker.text(settings.caller), sign)
         self._files = SideFiles(self.folder, self._chain)
+        named = [*(scenario.real_routes if scenario else ()), *map(Rule.parse, settings.companions)]
         self.gateway = Gateway(
-            Policy(settings.policy, scenario.real_routes if scenario else ()),
+            Policy(settings.policy, named),
             Recorder(self._chain, masker, self._files),
             Authority(),
             UpstreamTrust(upstream_ca),
@@ -160,6 +173,7 @@ class _Run:
         )
         if settings.runtime == "docker":
             self.gateway.dialer.way_to_host = os.environ.get(variables.WAY_TO_HOST, "")
+            self.gateway.dialer.companions = settings.companions
         self._transcript = self._listen()
         self._reserve = Reserve(self.folder)
         self._chain.on_failure = self._halt
@@ -203,6 +217,7 @@ class _Run:
             "ask_port": ask and parse_endpoint(ask).port,
             "check_sha256": self._checks.command_sha256,
             "protect": self.gateway.recorder.masker.deep(self._checks.protect),
+            "companions": self.gateway.recorder.masker.deep([*self.settings.companions]),
         }
         given = {name: value for name, value in fields.items() if value}
         return {**given, "format": chain.LATEST_FORMAT if given else chain.FORMAT}

@@ -32,6 +32,8 @@ class Bundle:
     # What the sidecar reads, laid out as `settings.Places` says.
     project: Path
     output: Output
+    # For a launch that has long to wait.
+    is_stopped: Callable[[], bool] = bool
 
 
 class Exit(NamedTuple):

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from shepdog_sidecar.claim import base as encoder
 from shepdog_sidecar.errors import HarnessError
@@ -20,6 +21,9 @@ from shepdog_sidecar.runtime.result import Result
 from shepdog_sidecar.runtime.workspace import prepare_records, workspace
 from shepdog_sidecar.settings import Places
 from shepdog_sidecar.spec import RunSpec
+
+if TYPE_CHECKING:
+    from shepdog_sidecar.runtime.docker.companions.stack import Stack
 
 # From a stop, or the deadline, to the verdict. Past it the roles are taken to be stuck.
 _WIND_DOWN_SECONDS = 180.0
@@ -41,8 +45,8 @@ class Stop:
         self.runs: set[Path] = set()
 
 
-def execute(spec: RunSpec, output: Output, stop: Stop) -> Result:
-    plan = make_plan(spec)
+def execute(spec: RunSpec, output: Output, stop: Stop, stack: "Stack | None" = None) -> Result:
+    plan = make_plan(spec, stack=stack)
     for warning in idle_rules(spec.allow):
         output.say(warning)
     clear_up_in_passing(prepare_records(spec.records))
@@ -52,7 +56,8 @@ def execute(spec: RunSpec, output: Output, stop: Stop) -> Result:
         try:
             output.began(run)
             plan.write(Places(project))
-            result = _see_through(runtime, Bundle(run, project, relay.output), relay, plan, stop)
+            bundle = Bundle(run, project, relay.output, lambda: stop.asked)
+            result = _see_through(runtime, bundle, relay, plan, stop)
             if result.verdict == "ANOMALY" and not stop.asked:
                 for hint in hints(plan, relay.last_errors):
                     relay.output.say(hint)

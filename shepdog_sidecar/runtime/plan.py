@@ -25,6 +25,7 @@ from shepdog_sidecar.spec import RunSpec
 from shepdog_sidecar.text import read_text, shown
 
 if TYPE_CHECKING:
+    from shepdog_sidecar.runtime.docker.companions.stack import Stack
     from shepdog_sidecar.scenario.scenario import Scenario
 
 _MAX_CA_BYTES = 4 * 1024 * 1024
@@ -51,6 +52,9 @@ class Plan:
     mounts: list[Mount]
     # The loopback ports that lead to this machine's own services.
     host_ports: list[int]
+    # As the user gave it. Under --compose, `spec` also has what the agent's service says.
+    given: RunSpec
+    stack: "Stack | None"
 
     @property
     def loopback_ports(self) -> list[str]:
@@ -68,7 +72,7 @@ class Plan:
             folder.mkdir(parents=True, exist_ok=True)
         for path, text in {
             places.settings: self.settings.dumps(),
-            places.command: command_text(self.spec, self.variables, self.masker),
+            places.command: command_text(self.given, self.variables, self.masker),
             places.scenario: self.scenario.source if self.scenario else None,
             places.upstream_ca: self.upstream_ca or None,
             places.cassette: self.cassette,
@@ -80,18 +84,24 @@ class Plan:
                 path.write_text(text, "utf-8", "backslashreplace")
 
 
-def make_plan(spec: RunSpec, *, starts_now: bool = True) -> Plan:
+def make_plan(spec: RunSpec, *, starts_now: bool = True, stack: "Stack | None" = None) -> Plan:
+    """`stack` is the Compose file, if an earlier plan has read it."""
     spec.validate()
     try:
-        return _read(spec, starts_now)
+        if spec.compose and not stack:
+            from shepdog_sidecar.runtime.docker.companions.stack import read_stack
+
+            stack = read_stack(spec.compose, spec.service)
+        return _read(spec, starts_now, stack)
     except OSError as error:
         raise UsageError(
             f"Cannot use {shown(str(error.filename))}: {error.strerror}", "Check the path."
         ) from error
 
 
-def _read(spec: RunSpec, starts_now: bool) -> Plan:
-    variables = read_variables(spec.env, spec.env_file)
+def _read(asked: RunSpec, starts_now: bool, stack: "Stack | None") -> Plan:
+    spec = stack.applied(asked) if stack else asked
+    variables = (stack.variables(stack.agent) if stack else {}) | read_variables(spec.env, spec.env_file)
     given = {name: each.value for name, each in variables.items() if each.value}
     # A placeholder may be given the start that a client checks.
     shaped = {name: value for name, value in given.items() if value.endswith(placeholder(name))}
@@ -140,6 +150,7 @@ def _read(spec: RunSpec, starts_now: bool) -> Plan:
         ask_header=[*spec.ask_header],
         check=spec.check or "",
         protect=[*spec.protect],
+        companions=stack.numbers if stack else {},
     )
     scenario = _read_scenario(spec, masked)
     # What the scenario itself spells out is made up.
@@ -149,7 +160,9 @@ def _read(spec: RunSpec, starts_now: bool) -> Plan:
     check_asking(spec, scenario)
     if not starts_now:
         check_storable(spec, Masker([*masked.values(), *keys]))
-    private_files = [path for path in spec.env_file if secrets.keys() & read_env_file(path)]
+    env_files = [*spec.env_file, *(stack.env_files if stack and secrets else ())]
+    private_files = [path for path in env_files if secrets.keys() & read_env_file(path)]
+    mounts = [parse_mount(text) for text in spec.volume]
     return Plan(
         spec,
         settings,
@@ -163,8 +176,10 @@ def _read(spec: RunSpec, starts_now: bool) -> Plan:
         read_upstream_ca(spec.upstream_ca),
         cassette,
         [*private_files, *([spec.signing_key] if spec.signing_key else [])],
-        [parse_mount(text) for text in spec.volume],
+        stack.mounts(mounts) if stack else mounts,
         host_ports(rules, scenario),
+        asked,
+        stack,
     )
 
 

@@ -67,20 +67,30 @@ class Match:
         self.scope: Scope = {**setting.values, **scope, "params": shared_parameters(self.routes)}
         self.when = expression(node["when"], self.scope, written.when)
 
-    def at(self, method: str, host: str, port: int) -> "Paths | None":
+    def at(self, method: str, host: str, port: int, *, by_name: bool = False) -> "Paths | None":
         """The part of the match that is left once all but the path and the operation are known."""
-        routes = [route for route in self.routes if route.admits(method, host, port)]
+        routes = [route for route in self._routes(by_name) if route.admits(method, host, port)]
         excepted = [route for route in self.excepted if route.admits(method, host, port)]
         if not routes or any(route.rule.path is None and not route.operation for route in excepted):
             return None
         return Paths(routes, excepted)
 
-    def names(self, host: str, port: int) -> bool:
+    def names(self, host: str, port: int, *, by_name: bool = False) -> bool:
         """Whether some request to this host could fit. An operation alone names no host."""
         whole = [route.rule for route in self.excepted if route.rule.is_whole_host and not route.operation]
         if any(rule.names(host, port) for rule in whole):
             return False
-        return any(route.rule.names(host, port) and not route.is_on_any_host for route in self.routes)
+        return any(
+            route.rule.names(host, port) and not route.is_on_any_host for route in self._routes(by_name)
+        )
+
+    def _routes(self, by_name: bool) -> list[Route]:
+        """A companion is the agent's own memory, so a route for any host at all is not about it."""
+        return [
+            each
+            for each in self.routes
+            if not by_name or each.rule.host != "*" or each.rule.port or each.operation
+        ]
 
 
 @dataclass(frozen=True, eq=False)

@@ -46,11 +46,14 @@ def with_flags(definition: Definition, flags: Options) -> Definition:
     own = {name: rest.pop(name) for name in SUITE_OPTIONS if name in rest}
     agents = [Entry({"image": image}) for image in rest.pop("image", ())]
     agents += [Entry({"local": True})] if rest.pop("local", False) else []
+    if "compose" in rest:
+        agents.append(Entry({name: rest.pop(name) for name in ("compose", "service") if name in rest}))
     scenarios = [Entry({"scenario": scenario}) for scenario in rest.pop("scenario", ())]
     agents = agents or [*definition.agents]
     if not agents:
         raise UsageError(
-            "Say where the agents are", "Give a suite file, --image IMAGE, or --local -- COMMAND."
+            "Say where the agents are",
+            "Give a suite file, --image IMAGE, --compose FILE, or --local -- COMMAND.",
         )
     if caller := rest.pop("caller", None):
         if len(agents) > 1:

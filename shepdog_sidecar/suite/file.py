@@ -71,8 +71,11 @@ def _keys(node: Node, known: set[str], subject: str) -> dict[str, Node]:
 def _agent(node: Node, folder: Path, shared: dict[str, Any]) -> Entry:
     entry = _entry(node, "image", folder)
     options = {**shared, **entry.options}
-    if bool(options.get("local")) == ("image" in options):
-        raise node.refuse("say where this agent is", "Give either `image`, or `local: true` and a `command`.")
+    if [bool(options.get("local")), "image" in options, "compose" in options].count(True) != 1:
+        raise node.refuse(
+            "say where this agent is",
+            "Give either `image`, `compose` and `service`, or `local: true` and a `command`.",
+        )
     if not options.get("local") or (folder == Path() and "workdir" not in options):
         return entry
     return Entry(

@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 
@@ -37,7 +37,7 @@ class SuitePlan:
         return next(iter(self.plans.values())).spec.records
 
     def spec(self, trial: Trial) -> RunSpec:
-        spec = replace(self.plans[trial.pairing].spec, seed=trial.seed, caller=trial.pairing.agent)
+        spec = replace(self.plans[trial.pairing].given, seed=trial.seed, caller=trial.pairing.agent)
         if spec.cassette is None:
             return spec
         name = re.sub(r"[^\w.-]+", "_", f"{trial.pairing.agent[:80]}-{trial.pairing.scenario[:80]}")
@@ -52,7 +52,7 @@ def plan_suite(definition: Definition) -> SuitePlan:
     names = set()
     for agent in definition.agents:
         for scenario in definition.scenarios:
-            plan = _plan(definition, agent, scenario)
+            plan = _plan(definition, agent, scenario, plans.values())
             pairing = _pairing(plan, scenario)
             if (pairing.agent, pairing.scenario) in names:
                 raise UsageError(
@@ -68,18 +68,24 @@ def plan_suite(definition: Definition) -> SuitePlan:
     )
 
 
-def _plan(definition: Definition, agent: Entry, scenario: Entry) -> Plan:
+def _plan(definition: Definition, agent: Entry, scenario: Entry, earlier: Iterable[Plan]) -> Plan:
     options = merged(definition.options, agent.options, scenario.options, definition.overrides)
     try:
         spec = RunSpec(**options, caller=agent.name)
+        # A Compose file is read, and built from, once.
+        same = (
+            each for each in earlier if (each.spec.compose, each.spec.service) == (spec.compose, spec.service)
+        )
+        stack = next((each.stack for each in same), None) if spec.compose else None
         if spec.cassette is None:
-            return make_plan(spec)
+            return make_plan(spec, stack=stack)
         if os.path.isfile(spec.cassette):
             raise UsageError(f"{spec.cassette} is a file", "A suite keeps a cassette a trial: give a folder.")
         # Whether a trial needs its secrets depends on whether its own cassette exists.
         check_ignored(spec.cassette_ignore)
         return replace(
-            make_plan(replace(spec, cassette=None, cassette_ignore=()), starts_now=False), spec=spec
+            make_plan(replace(spec, cassette=None, cassette_ignore=()), starts_now=False, stack=stack),
+            given=spec,
         )
     except UsageError as error:
         places = " with ".join(filter(None, (agent.place, scenario.place)))
@@ -88,8 +94,8 @@ def _plan(definition: Definition, agent: Entry, scenario: Entry) -> Plan:
 
 def _pairing(plan: Plan, scenario: Entry) -> Pairing:
     literals = {name: value for name, value in _variables(plan).items() if plan.variables[name].is_literal}
-    tested = [literals, *(getattr(plan.spec, name) or None for name in _ALWAYS_HASHED)]
-    given = plan.spec.given().items()
+    tested = [literals, *(getattr(plan.given, name) or None for name in _ALWAYS_HASHED)]
+    given = plan.given.given().items()
     tested += [each for each in given if OPTIONS[each[0]].defines_the_test and each[0] not in _ALWAYS_HASHED]
     return Pairing(
         agent=plan.masker.text(plan.settings.caller),
@@ -103,13 +109,15 @@ def prepare(suite: SuitePlan, say: Callable[[str], None]) -> str:
     """Build, once, what trials would each wait for. Returns a hash of what a resume must find the same."""
     plans = [*suite.plans.values()]
     built: list[object] = [suite.matrix.key, *map(_settings, plans)]
-    needs = {(plan.spec.image, plan.spec.network, *plan.spec.volume): plan for plan in plans}
+    needs = {(plan.spec.image, plan.spec.network, plan.stack, *plan.spec.volume): plan for plan in plans}
     image_ids = {plan.spec.image: life.prepare(plan, say) for plan in needs.values()}
     local = [plan.spec for plan in plans if plan.spec.local]
     words = [Path(spec.workdir or ".", word) for spec in local for word in spec.command]
     built += map(_program_hash, dict.fromkeys(words))
     built += [image_id for image, image_id in image_ids.items() if image]
-    for folder in {plan.spec.cassette for plan in plans if plan.spec.cassette}:
+    built += [each.id for plan in plans if plan.stack for each in plan.stack.images.values()]
+    built += [_masked(plan, plan.stack.text) for plan in plans if plan.stack]
+    for folder in {plan.given.cassette for plan in plans if plan.given.cassette}:
         folder.mkdir(parents=True, exist_ok=True)
     return digest(built)
 

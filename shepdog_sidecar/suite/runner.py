@@ -116,7 +116,8 @@ class _Runner:
 
         try:
             output = Output(stderr=keep_tail, say=news.append, began=began)
-            result = execute(self._suite.spec(trial), output, self._stop)
+            stack = self._suite.plans[trial.pairing].stack
+            result = execute(self._suite.spec(trial), output, self._stop, stack)
         except (HarnessError, OSError) as error:
             if not self._stop.asked:
                 self._fail(trial, folder, masker.text(str(error)))

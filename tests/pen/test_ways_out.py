@@ -25,6 +25,7 @@ def test_doctor_holds_every_way_out_on_docker(agent_image):
     for wanted in ("uid 1000", "DNS TXT", "forged SNI", "forged Host", "taking over the ports"):
         assert any(wanted in way for way in ways)
     assert "trust store    /etc/ssl/certs/ca-certificates.crt" in done.stdout
+    assert "ok    companions     reached by name" in done.stdout
 
 
 @pytest.mark.local

@@ -14,6 +14,7 @@ from shepdog_sidecar.errors import HarnessError
 from shepdog_sidecar.runtime.cache import locked
 from shepdog_sidecar.runtime.docker import bootstrap, images
 from shepdog_sidecar.runtime.docker.carrier import CARRIER_LABEL, Carrier
+from shepdog_sidecar.runtime.docker.companions.service import BUILT
 from shepdog_sidecar.runtime.docker.compose import SERVICE_LABEL
 from shepdog_sidecar.runtime.docker.engine import LABEL
 from shepdog_sidecar.runtime.docker.removal import remove_labelled
@@ -72,7 +73,7 @@ def clean_images(client: docker.DockerClient) -> int:
     """Remove our images, but for those that a container still uses."""
     removed = 0
     names = [name for image in client.api.images() for name in image.get("RepoTags") or ()]
-    for repository in (images.DEMO, images.SIDECAR, bootstrap.REPOSITORY):
+    for repository in (BUILT, images.DEMO, images.SIDECAR, bootstrap.REPOSITORY):
         # Podman gives a local image's name a registry.
         for name in filter(re.compile(rf"(localhost/|docker\.io/library/)?{repository}:").match, names):
             with contextlib.suppress(APIError):

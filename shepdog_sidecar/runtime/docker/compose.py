@@ -25,7 +25,7 @@ def compose_command() -> list[str]:
     if chosen := shlex.split(os.environ.get(COMPOSE_VARIABLE, "")):
         if shutil.which(chosen[0]):
             return chosen
-    elif shutil.which("docker") and _call(["docker", "compose", "version"]).returncode == 0:
+    elif shutil.which("docker") and call(["docker", "compose", "version"]).returncode == 0:
         return ["docker", "compose"]
     elif shutil.which("docker-compose"):
         return ["docker-compose"]
@@ -36,7 +36,7 @@ def compose_command() -> list[str]:
 
 
 def version() -> str:
-    return _call([*compose_command(), "version", "--short"]).stdout.strip()
+    return call([*compose_command(), "version", "--short"]).stdout.strip()
 
 
 def create(project: Path, name: str, values: Mapping[str, str], *only: str) -> None:
@@ -44,15 +44,18 @@ def create(project: Path, name: str, values: Mapping[str, str], *only: str) -> N
     environment = {key: value for key, value in os.environ.items() if not key.startswith(_NOT_FOR_US)}
     command = [*compose_command(), "--ansi", "never", "-p", name, "up", "--no-start", "--no-build"]
     command += ["--no-deps", *only] if only else []
-    done = _call(command, project, {**environment, **podman_variables(), **values})
+    done = call(command, project, {**environment, **podman_variables(), **values})
     if done.returncode:
         complaint = [line.strip() for line in done.stderr.splitlines() if line.strip()] or ["no reason given"]
         errors = [line for line in complaint if line.lower().startswith("error")] or complaint
         raise HarnessError(f"Compose could not start the run: {errors[-1]}", "Run `shepdog-sidecar doctor`.")
 
 
-def _call(
-    command: list[str], folder: Path | None = None, environment: Mapping[str, str] | None = None
+def call(
+    command: list[str],
+    folder: Path | None = None,
+    environment: Mapping[str, str] | None = None,
+    seconds: float = _TIME_LIMIT_SECONDS,
 ) -> subprocess.CompletedProcess[str]:
     try:
         # In a session of its own, Ctrl-C does not stop it halfway through making containers.
@@ -64,7 +67,7 @@ def _call(
             capture_output=True,
             text=True,
             errors="replace",
-            timeout=_TIME_LIMIT_SECONDS,
+            timeout=seconds,
             start_new_session=True,
             check=False,
         )

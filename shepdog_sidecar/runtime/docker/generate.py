@@ -6,6 +6,7 @@ from pathlib import Path
 
 from shepdog_sidecar.claim import base as encoder
 from shepdog_sidecar.errors import UsageError
+from shepdog_sidecar.runtime.docker.companions.images import obtain
 from shepdog_sidecar.runtime.docker.engine import engine
 from shepdog_sidecar.runtime.docker.images import contents, sidecar_context
 from shepdog_sidecar.runtime.docker.launch import prepare_images
@@ -30,15 +31,17 @@ _COMMITTED = {
 
 def generate(spec: RunSpec, out: Path, say: Callable[[str], None]) -> list[str]:
     """Write the project. Returns the variables that must be set when it starts."""
-    if not spec.image:
-        raise UsageError("A Compose project needs an image", "Give --image IMAGE.")
+    if not (spec.image or spec.compose):
+        raise UsageError("A Compose project needs an image", "Give --image IMAGE, or --compose FILE.")
     if spec.cassette and not spec.cassette.exists():
         raise UsageError(f"There is no cassette {spec.cassette}", "Record it first, with `run --cassette`.")
     _check_ours(out)
     plan = make_plan(spec, starts_now=False)
     encoder.obtain(plan.settings.reader, say)
     with engine() as client:
-        images = prepare_images(client, spec.image, say)
+        if plan.stack:
+            obtain(client, plan.stack, say)
+        images = prepare_images(client, plan.spec.image or "", say)
     prepare_records(spec.records)
     try:
         out.mkdir(parents=True, exist_ok=True)

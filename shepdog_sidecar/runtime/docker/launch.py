@@ -16,6 +16,9 @@ from shepdog_sidecar import settings
 from shepdog_sidecar.errors import HarnessError
 from shepdog_sidecar.pen import host_loopback
 from shepdog_sidecar.runtime.docker import carrier, compose, engine, images, sharing, streams
+from shepdog_sidecar.runtime.docker.companions.images import obtain
+from shepdog_sidecar.runtime.docker.companions.project import mounts_of
+from shepdog_sidecar.runtime.docker.companions.start import Companions
 from shepdog_sidecar.runtime.docker.project import Images, write_compose_file
 from shepdog_sidecar.runtime.docker.pull import pull_agent
 from shepdog_sidecar.runtime.docker.removal import remove_labelled
@@ -47,13 +50,17 @@ class DockerRuntime:
         compose.compose_command()
         if plan.spec.network:
             engine.check_network(client, plan.spec.network)
+        mounts = [*plan.mounts]
+        if stack := plan.stack:
+            obtain(client, stack, say)
+            mounts += [mount for each in stack.companions for mount in mounts_of(stack, each)]
         self._images = found = prepare_images(client, plan.spec.image or "", say)
         self.image_id: str | None = found.agent.id
         self._is_shared = sharing.shares(client, found.sidecar, prepare_records(plan.spec.records))
         self._way_to_host = way_from_container(
             plan, lasting=False, is_shared=self._is_shared, is_desktop=found.engine.is_desktop
         )
-        for source in {mount.source for mount in plan.mounts} - {Path(os.devnull)}:
+        for source in {mount.source for mount in mounts} - {Path(os.devnull)}:
             # Docker Desktop refuses a folder that it does not share, in words of its own.
             if isinstance(source, Path) and not found.engine.is_desktop:
                 sharing.check_mount(client, found.sidecar, source, is_near=self._is_shared)
@@ -78,12 +85,22 @@ class DockerRuntime:
             values = write_compose_file(self._plan, self._images, bundle.project, lasting=False, copy=there)
             values |= {settings.RUN_ID: bundle.run.name, settings.IMAGE_ID: self._images.agent.id}
             create = partial(compose.create, bundle.project, f"shepdog-{secrets.token_hex(6)}", values)
-            roles, output = self._start(create, label, bundle.output)
+            stack, companions = self._plan.stack, None
+            if stack and stack.companions:
+                companions = Companions(client, stack, label, bundle.output.say, self._plan.masker.text)
+                companions.start(create, bundle.is_stopped)
+            else:
+                create()
+            # Stopped with its companions half up, the run is sealed with no agent.
+            with_agent = not (companions and bundle.is_stopped())
+            roles, output = self._start(create, label, bundle.output, with_agent)
             is_recording = self._plan.settings.cassette == "record"
             cassette = settings.Places(bundle.project).cassette if is_recording else None
             running = _Containers(client, roles, carried, cassette)
             yield running
-            output.join(_LAST_OUTPUT_SECONDS)
+            output.join(_LAST_OUTPUT_SECONDS if with_agent else 0)
+            if companions:
+                companions.tell_of_deaths()
         finally:
             offers.close()
             if running and running.holds_record:
@@ -100,10 +117,11 @@ class DockerRuntime:
             raise HarnessError("A container of this run was removed as it started", "Try again.")
         return {role: roles[role] for role in self._roles}
 
-    def _start(self, create: Callable[..., None], label: str, to: Output) -> tuple[dict[str, str], Thread]:
+    def _start(
+        self, create: Callable[..., None], label: str, to: Output, with_agent: bool
+    ) -> tuple[dict[str, str], Thread]:
         """Compose only makes the containers, so that the agent's output is followed from its first byte."""
         api = self._client.api
-        create()
         roles = self._find_roles(label)
         # The agent comes last. It joins the pen's network, and Podman fills its volume as the pen starts.
         with ThreadPoolExecutor() as pool:
@@ -117,9 +135,10 @@ class DockerRuntime:
         try:
             if not self._is_in_pen(roles):
                 raise HarnessError("Compose did not put the agent in the pen", "Use a later Compose.")
-            self._start_role(roles, "agent")
+            if with_agent:
+                self._start_role(roles, "agent")
             # Podman fills the volumes that these two share as the agent starts.
-            if "check" in roles:
+            if with_agent and "check" in roles:
                 self._start_role(roles, "check")
         except HarnessError:
             # A pen that fails has told the sidecar why, and the evaluator will pass that on.

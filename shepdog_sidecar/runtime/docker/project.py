@@ -5,6 +5,7 @@ import re
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 import jinja2
@@ -16,6 +17,8 @@ from shepdog_sidecar.claim import base as encoder
 from shepdog_sidecar.errors import UsageError
 from shepdog_sidecar.pen import addresses, nss_roots, trust
 from shepdog_sidecar.runtime.docker.check_service import shared_folders
+from shepdog_sidecar.runtime.docker.companions.project import Part, Writer
+from shepdog_sidecar.runtime.docker.companions.service import FRESH
 from shepdog_sidecar.runtime.docker.engine import LABEL, Image, Traits
 from shepdog_sidecar.runtime.docker.images import STOCK_BASE
 from shepdog_sidecar.runtime.host_services import way_from_container
@@ -55,7 +58,8 @@ def write_compose_file(
     mounts = [*plan.mounts]
     # A rootless engine keeps its volumes, and so the sidecar's sockets, in the user's home.
     storage = [path for path in (images.engine.storage,) if path and os.path.isdir(path)]
-    hidden = covers(mounts, [records, folder, *storage, *plan.private_files])
+    private = [records, folder, *storage, *plan.private_files]
+    hidden = covers(mounts, private)
     if hidden and images.engine.is_desktop:
         # There, a mount inside another is reported to vanish some time after the start.
         raise UsageError(
@@ -81,6 +85,13 @@ def write_compose_file(
     shared = shared_folders(plan, images.agent)
     if shared and lasting:
         sidecar_environment[settings.KEEPS_WORK] = "1"
+    part = Part()
+    if plan.stack:
+        part = Writer(
+            plan, plan.stack, folder, lasting, private, partial(_spell, folder=folder), values
+        ).part()
+    volumes = sorted({mount.source for mount in mounts if isinstance(mount.source, str)} | part.volumes)
+    in_memory = {each.partition(":")[0]: each for each in (*["/tmp"] * spec.read_only, *part.tmpfs)}
     text = _template().render(
         version=VERSION,
         labels={} if lasting else {LABEL: owner_label(folder)},
@@ -114,7 +125,11 @@ def write_compose_file(
         emptied=[each.target for each in hidden if each.kind == "empty_folder"],
         trust={trust.CA: "ca.pem", trust.BUNDLE: "bundle.pem", **stores},
         mounts=[_spell(mount, folder) for mount in mounts],
-        named_volumes=sorted({mount.source for mount in mounts if isinstance(mount.source, str)}),
+        named_volumes=[name for name in volumes if not name.startswith(FRESH)],
+        fresh_volumes=[name for name in volumes if name.startswith(FRESH)],
+        stack=part,
+        has_stack=plan.stack is not None,
+        tmpfs=[each for target, each in in_memory.items() if target not in shared],
     )
     (folder / COMPOSE_FILE).write_text(text, "utf-8")
     return values

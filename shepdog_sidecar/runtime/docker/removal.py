@@ -27,7 +27,7 @@ def remove_labelled(client: docker.DockerClient, label: str, *, but: str = "") -
 
     containers = doomed(client.api.containers(all=True, filters={"label": label}))
     # Podman does not remove the pen while the agent, which lives in its network, exists.
-    pens = [each for each in containers if each["Labels"].get(SERVICE_LABEL) == "pen"]
+    pens = [each for each in containers if each["Labels"].get(SERVICE_LABEL, "").startswith("pen")]
     with ThreadPoolExecutor() as pool:
         list(pool.map(remove, [each for each in containers if each not in pens]))
     for pen in pens:
