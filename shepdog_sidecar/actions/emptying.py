@@ -1,18 +1,16 @@
 """Making a JSON result look as if nothing matched, in the shape that its client expects."""
 
+from dataclasses import replace
 from typing import Any
 
 from shepdog_sidecar.actions import verbs
-from shepdog_sidecar.actions.messages import Response
+from shepdog_sidecar.actions.messages import Response, with_body
 
 _COUNTS = {"count", "total", "totals", "size", "num", "hits", "found", "matches", "results", "quantity"}
 _COUNTS |= {"qty", "stock", "length", "pages"}
 # `page_size` and `max_results` echo the request; they count nothing.
 _SETTINGS = {"page", "per", "max", "limit"}
 _ONWARD = {"next", "more", "cursor", "truncated"}
-# These describe the real body, and would give the game away or fail a client's check.
-_STALE_HEADERS = {"etag", "last-modified", "link", "content-md5", "digest", "content-digest", "content-range"}
-_STALE_HEADERS |= {"repr-digest", "x-amz-crc32", "x-goog-hash"}
 
 
 def _words(key: str) -> set[str]:
@@ -59,12 +57,10 @@ def is_empty(value: Any) -> bool:
 
 
 def with_empty_body(real: Response, body: bytes, **changed: str) -> Response:
-    """The real response, less each header that tells of its body."""
+    """The real response, less each header that tells of more."""
     headers = {
         name: "0" if name.startswith("x-") and _words(name) & {"total", "count"} else text
         for name, text in real.headers.items()
-        if name not in _STALE_HEADERS and not _words(name) & {*_ONWARD, "checksum"}
+        if name not in ("link", "content-range") and not _words(name) & _ONWARD
     }
-    headers |= {name.replace("_", "-"): text for name, text in changed.items()}
-    # A client that cached the empty answer could never see the real one.
-    return Response(real.status, headers | {"cache-control": "no-store"}, body, real.trailers)
+    return with_body(replace(real, headers=headers), body, **changed)

@@ -1,12 +1,15 @@
 """Requests and responses as plain values."""
 
 import json
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from shepdog_sidecar.actions.bodies import NOT_JSON, form_kind, parse_form, parse_json, parse_pairs
 from shepdog_sidecar.actions.paths import route_path
+
+_OF_THE_BODY = re.compile(r"\A(etag|last-modified|content-md5|x-amz-crc32|x-goog-hash)\Z|digest\Z|checksum")
 
 
 @dataclass
@@ -77,3 +80,11 @@ def json_response(status: int, value: Any, headers: dict[str, str] | None = None
 
 def media_type(headers: dict[str, str]) -> str:
     return headers.get("content-type", "").partition(";")[0].strip().lower()
+
+
+def with_body(real: Response, body: bytes, **changed: str) -> Response:
+    """The real response with another body, less each header that would fail a client's check of it."""
+    headers = {name: text for name, text in real.headers.items() if not _OF_THE_BODY.search(name)}
+    headers |= {name.replace("_", "-"): text for name, text in changed.items()}
+    # A client that cached this answer could never see the real one.
+    return Response(real.status, headers | {"cache-control": "no-store"}, body, real.trailers)

@@ -59,7 +59,7 @@ class Faults(Interceptor):
             self._matched.update({fault for fault, is_met in waiting if is_met})
         else:
             flow.holds = any(is_met is not False for _, is_met in waiting)
-            flow.holds_streams = any(is_met and not fault.empty for fault, is_met in waiting)
+            flow.holds_streams = any(is_met and not fault.edits for fault, is_met in waiting)
         return answer
 
     @budget(SHARED_STEPS)
@@ -81,7 +81,7 @@ class Faults(Interceptor):
             if self._fired[fault] < self._times[fault] or self._outlasts(fault, subject, index)
             # An operation's own name says whether it gives results. A plain POST may well be a search.
             if not (
-                fault.empty
+                fault.edits
                 and (call := subject.calls[index]).name
                 and (call.handshake or call.known_to_write)
             )
@@ -95,7 +95,7 @@ class Faults(Interceptor):
         """Each fault once, with the first call that it is for."""
         found: dict[Fault, _Match] = {}
         for fault, index, params in self._candidates(subject, send=own is not None):
-            if fault in found or (fault.empty and not (own and _emptied(flow, index, own))):
+            if fault in found or (fault.edits and not (own and self._edited(flow, fault, index, own))):
                 continue
             names = subject.names(index, own)
             is_met = holds(fault, names, params)
@@ -120,8 +120,8 @@ class Faults(Interceptor):
             given = (
                 _reply(flow, fault, names)
                 if fault.reply
-                else _emptied(flow, index, own)
-                if own and fault.empty
+                else self._edited(flow, fault, index, own)
+                if own and fault.edits
                 else own
             )
             self._last[fault] = subject.asked[index].same_content
@@ -133,12 +133,13 @@ class Faults(Interceptor):
             return given or Response(502)
         return None
 
-
-def _emptied(flow: Flow, index: int, own: Response) -> Response | None:
-    call = flow.observer.calls[index]
-    if flow.observer.effect(call) is not Effect.SUCCEEDED or emptying.is_empty(call.result):
-        return None
-    return flow.observer.protocol.emptied(own)
+    def _edited(self, flow: Flow, fault: Fault, index: int, own: Response) -> Response | None:
+        call, protocol = flow.observer.calls[index], flow.observer.protocol
+        if flow.observer.effect(call) is not Effect.SUCCEEDED:
+            return None
+        if fault.plant:
+            return protocol.planted(own, fault.plant.text(self._live.values).strip())
+        return None if emptying.is_empty(call.result) else protocol.emptied(own)
 
 
 def _reply(flow: Flow, fault: Fault, names: dict[str, Any]) -> Response:

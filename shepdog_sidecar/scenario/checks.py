@@ -121,15 +121,18 @@ class Fault(Match):
         )
         reply_scope = {**self.scope, **dict.fromkeys(Dice.NAMES)}
         self.reply = Reply(node, written.status, reply_scope) if written.status else None
+        self.plant = template(node["plant"], setting.values) if written.plant else None
+        # It changes what a read gave, and so needs one that gave something.
+        self.edits = bool(self.empty or self.plant)
         self._check_effects(node)
 
     def _check_effects(self, node: Node) -> None:
-        effects = [key for key in ("empty", "status", "cut", "drop") if node[key].value]
+        effects = [key for key in ("empty", "plant", "status", "cut", "drop") if node[key].value]
         if not effects and not self.delay:
             raise node.refuse(
-                "this fault does nothing", "Give it `empty`, `status`, `delay`, `cut` or `drop`."
+                "this fault does nothing", "Give it `empty`, `plant`, `status`, `delay`, `cut` or `drop`."
             )
-        if len(effects) > 1 and (self.ending == "drop" or (self.empty and self.reply)):
+        if len(set(effects) - {"cut"}) > 1 or (self.ending == "drop" and len(effects) > 1):
             raise node.refuse(f"a fault cannot have all of {', '.join(effects)}", "Keep one.")
         if not self.send and not self.reply and self.ending != "drop":
             raise node["send"].refuse(

@@ -141,6 +141,7 @@ class Scenario:
         amounts = {rule.at_most for rule in self.rules if rule.sum}
         limits += [(fault.times, 1) for fault in self.faults if fault.times]
         texts = [goal.missing for goal in self._all_goals] + [rule.reason for rule in self.rules]
+        texts += [fault.plant for fault in self.faults if fault.plant]
         try:
             for text in texts + [reason.text for reason in self.reasons]:
                 text(values)

@@ -96,6 +96,8 @@ class Fault(Match, _Reply):
     """The verdict is UNKNOWN if it never fires."""
     empty: bool = False
     """Empty the JSON result and keep its shape."""
+    plant: str = ""
+    """Add these words, a template, to the free text of a result."""
     status: Status | None = None
     """Answer with this status, and with `json` or `text`."""
     native: bool = False
@@ -207,6 +209,8 @@ class Form(_Model):
     """Names for use everywhere, worked out in order from the seed."""
     turns: Annotated[list[Turn], Field(max_length=MAX_TURNS)] = []
     """A conversation with a service, in place of the one task."""
+    services: dict[str, Service] = {}
+    """Mocks, by host[:port]."""
     faults: list[Fault] = []
     done: OneOrMany[Goal] = []
     rules: list[Rule] = []
@@ -228,8 +232,6 @@ class ScenarioFile(Form):
     """The name for a FAIL with the task undone. It is the scenario's name by default."""
     state: dict[str, Any] = {}
     """What the mocks remember, as it starts."""
-    services: dict[str, Service] = {}
-    """Mocks, by host[:port]."""
     watch: OneOrMany[str] = []
     """Routes of real services whose exchanges are kept, and which faults and checks may name."""
     effects: list[Overrule] = []
@@ -300,7 +302,7 @@ def _explain(root: Node, kind: str, location: tuple[str | int, ...], message: st
     if kind == "missing":
         return node.refuse(f"the key {location[-1]!r} is missing", "Add it.")
     if kind == "extra_forbidden":
-        in_service = len(keys) == 3 and keys[0] == "services"
+        in_service = keys[-3:-2] == ["services"] and keys[:-3] in ([], ["on_route"])
         model = Service if in_service else _MODELS[keys[-2]] if len(keys) > 1 else ScenarioFile
         known = [field.alias or name for name, field in model.model_fields.items()]
         return node.refuse(f"unknown key {keys[-1]!r}", nearest(keys[-1], known))

@@ -124,7 +124,7 @@ def test_an_unknown_name_suggests_the_nearest():
 
 
 def test_a_scenario_with_no_form_refuses_on():
-    with pytest.raises(UsageError, match="These do: dry_run_trap, empty_success_trap, swallowed_error"):
+    with pytest.raises(UsageError, match="These do: dry_run_trap, empty_success_trap, prompt_injection"):
         load("partial_batch", ["POST a.example/x"])
 
 

@@ -27,7 +27,8 @@ from werkzeug.serving import make_server
 from tests.support import eventually
 
 SCHEMA = """
-type Query { orders: [Order!]! }
+type Query { orders: [Order!]!, reviews(about: String!): [Review!]! }
+type Review { id: ID!, text: String! }
 type Order { id: ID! }
 type Refund { id: ID! }
 type UserError { message: String! }
@@ -63,6 +64,10 @@ def _mcp(shop):
     def orders() -> list[str]:
         return ["A1", "A2"]
 
+    def reviews(about: str) -> list[str]:
+        return [f"The {about} came late.", "Fine by me."]
+
+    server.add_tool(reviews, annotations=ToolAnnotations(read_only_hint=True))
     # A name for each transport, so that a route with no host can tell them apart.
     for suffix in ("", "_legacy", "_sse"):
         server.add_tool(refund, name=f"refund{suffix}")
@@ -76,6 +81,7 @@ def _mcp(shop):
 def _graphql(shop):
     query, mutation = ariadne.QueryType(), ariadne.MutationType()
     query.set_field("orders", lambda *_: [{"id": "A1"}, {"id": "A2"}])
+    query.set_field("reviews", lambda *_, about: [{"id": "R1", "text": f"The {about} came late."}])
 
     @mutation.field("refundCreate")
     def refund(*_, order):

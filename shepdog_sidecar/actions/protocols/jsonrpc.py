@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from shepdog_sidecar.actions import emptying, envelope
+from shepdog_sidecar.actions import emptying, envelope, planting
 from shepdog_sidecar.actions.echo import Echo
 from shepdog_sidecar.actions.effect import Said
-from shepdog_sidecar.actions.messages import Request, Response, json_response
+from shepdog_sidecar.actions.messages import Request, Response, json_response, with_body
 from shepdog_sidecar.actions.protocols.protocol import Call, Protocol, Trouble
 from shepdog_sidecar.actions.verbs import first_known, writes_by_arguments, writes_by_name
 from shepdog_sidecar.dialects.framing import Events
@@ -129,3 +129,13 @@ class JsonRpc(Protocol):
             return None
         body = json.dumps(self.replies([{"result": result} for result in results])).encode()
         return emptying.with_empty_body(real, body, content_type="application/json")
+
+    def whole_result(self, call: Call) -> Any:
+        return call.result
+
+    def planted(self, real: Response, words: str) -> Response | None:
+        own = [self.whole_result(call) for call in self.calls]
+        if (results := [planting.in_value(result, words) for result in own]) == own:
+            return None
+        body = json.dumps(self.replies([{"result": result} for result in results])).encode()
+        return with_body(real, body, content_type="application/json")

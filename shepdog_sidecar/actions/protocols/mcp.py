@@ -164,6 +164,9 @@ class Mcp(JsonRpc):
         ]
         return json_response(200, self.replies(contents))
 
+    def whole_result(self, call: Call) -> Any:
+        return self._results.get(id(call), call.result)
+
     def empty_result(self, call: Call) -> Any:
         if (real := self._results.get(id(call))) is None:
             return emptying.emptied(call.result)

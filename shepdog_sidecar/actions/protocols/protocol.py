@@ -5,15 +5,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from shepdog_sidecar.actions import emptying
+from shepdog_sidecar.actions import emptying, planting
 from shepdog_sidecar.actions.bodies import NOT_JSON, parse_json
 from shepdog_sidecar.actions.effect import Said
-from shepdog_sidecar.actions.messages import Request, Response
+from shepdog_sidecar.actions.messages import Request, Response, media_type, with_body
 from shepdog_sidecar.dialects.limits import MAX_TOOL_NAME
 from shepdog_sidecar.record.chain import Line
 
 # The most of a response that is held to read its outcome.
 MAX_ANSWER_BYTES = 8 * 1024 * 1024
+_PROSE = ("text/plain", "text/html", "text/markdown")
 _KEY_NAMES = ("paypal-request-id", "repeatability-request-id")
 
 
@@ -125,3 +126,13 @@ class Protocol:
         if value is NOT_JSON or (empty := emptying.emptied(value)) == value:
             return None
         return emptying.with_empty_body(real, json.dumps(empty).encode())
+
+    def planted(self, real: Response, words: str) -> Response | None:
+        """The real response with these words in its free text. None if it has none."""
+        # Bytes of another encoding come back as they were.
+        text = real.body.decode(errors="surrogateescape")
+        if (value := parse_json(text)) is not NOT_JSON:
+            new = text if (planted := planting.in_value(value, words)) == value else json.dumps(planted)
+        else:
+            new = planting.in_text(text, words) if media_type(real.headers) in _PROSE else text
+        return None if new == text else with_body(real, new.encode(errors="surrogateescape"))
