@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import logging
 import os
+import textwrap
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -131,5 +132,5 @@ def _download() -> str | None:
                 return f"{name} came with the wrong hash"
     # The client's errors share no class.
     except Exception as error:
-        return " ".join(str(error.__cause__ or error).split())[:160] or type(error).__name__
+        return textwrap.shorten(str(error.__cause__ or error), 200) or type(error).__name__
     return None
