@@ -114,11 +114,10 @@ def test_no_compose(tmp_path):
 
 @pytest.mark.docker
 def test_a_missing_image_or_network(tmp_path):
-    refused(
-        cli("run", "--image", "127.0.0.1:1/no-such-image", cwd=tmp_path),
-        4,
-        "no image 127.0.0.1:1/no-such-image",
-    )
+    done = cli("run", "--image", "127.0.0.1:1/no-such-image", cwd=tmp_path)
+    progress, done.stderr = done.stderr.split("\n", 1)
+    assert progress.startswith("Pulling 127.0.0.1:1/no-such-image")
+    refused(done, 4, "no image 127.0.0.1:1/no-such-image")
     refused(
         cli("run", "--image", "any", "--network", "no-such-network", cwd=tmp_path), 4, "docker network ls"
     )

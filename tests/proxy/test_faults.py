@@ -69,7 +69,7 @@ def test_a_reset_in_mid_argument_is_truncated_and_never_looks_whole(caller, orig
         received.set()
         with pytest.raises(httpx.TransportError):
             next(pieces)
-    half = [vars(call("weather", HEAD.encode()))]
+    half = [{"name": "weather", "args_sha256": call("weather", HEAD.encode()).args_sha256}]
     assert picked(caller.line(), "error", "truncated", "tool_calls") == ("upstream_reset", True, half)
 
 
