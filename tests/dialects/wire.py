@@ -33,6 +33,11 @@ def call(name, arguments):
     return ToolCall(name, hashlib.sha256(arguments).hexdigest())
 
 
+def on_chain(made):
+    """A call as a line of the record holds it."""
+    return {"name": made.name, "args_sha256": made.args_sha256}
+
+
 def spell(event):
     if event == "[DONE]":
         return b"[DONE]"

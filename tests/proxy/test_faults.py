@@ -11,7 +11,7 @@ import httpx
 import pytest
 
 from tests.dialects.samples import CHAT, HEAD, piece
-from tests.dialects.wire import ASK, call, sse
+from tests.dialects.wire import ASK, call, on_chain, sse
 from tests.support import eventually
 from tests.support.certificates import make_certificates
 from tests.support.origins import END, STREAM, Origin, answering, chunk, head, reply, server_context
@@ -69,7 +69,7 @@ def test_a_reset_in_mid_argument_is_truncated_and_never_looks_whole(caller, orig
         received.set()
         with pytest.raises(httpx.TransportError):
             next(pieces)
-    half = [{"name": "weather", "args_sha256": call("weather", HEAD.encode()).args_sha256}]
+    half = [on_chain(call("weather", HEAD.encode()))]
     assert picked(caller.line(), "error", "truncated", "tool_calls") == ("upstream_reset", True, half)
 
 

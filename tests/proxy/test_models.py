@@ -8,7 +8,7 @@ import pytest
 
 from tests.dialects import samples
 from tests.dialects.samples import CALLS, CHAT, EVENTS, FIRST, HEAD, SAMPLES, SECOND, TAIL, WHOLE, piece
-from tests.dialects.wire import ASK, COMPRESSORS, call, cut_every, spell, sse
+from tests.dialects.wire import ASK, COMPRESSORS, call, cut_every, on_chain, spell, sse
 from tests.support.origins import END, STREAM, answering, chunk, head, reply
 from tests.support.serve import SECONDS, picked
 
@@ -95,7 +95,7 @@ def test_an_official_client_ends_with_the_calls_that_the_record_has(caller, orig
     calls = ask(origin(streamed(body)).url(), {"proxy": caller.proxy, "verify": caller.trust()})
     assert calls == [("weather", FIRST), ("weather", SECOND)]
     line = caller.line()
-    assert line["tool_calls"] == [vars(call(*each)) for each in calls]
+    assert line["tool_calls"] == [on_chain(call(*each)) for each in calls]
     facts = picked(line, "kind", "dialect", "model", "input_tokens", "output_tokens", "truncated")
     assert facts == ("model", dialect, "m", 11, 7, None)
 
@@ -168,7 +168,7 @@ def test_a_large_call_after_a_silence_is_recorded_whole(caller, origin):
         peer.send(chunk(sse([*fragments, "[DONE]"])) + END)
 
     caller.request("POST", origin(script).url(CHAT), content=ASK)
-    assert picked(caller.line(), "tool_calls", "truncated") == ([vars(call("write", arguments))], None)
+    assert picked(caller.line(), "tool_calls", "truncated") == ([on_chain(call("write", arguments))], None)
 
 
 def test_two_ids_on_one_index_are_two_calls(caller, origin):
@@ -189,7 +189,7 @@ def test_a_client_that_leaves_in_mid_stream_still_gives_a_line_and_frees_the_ser
     with caller.client() as client, client.stream("POST", origin(script).url(CHAT), content=ASK) as response:
         next(response.iter_raw())
     assert freed.wait(SECONDS)
-    half = [vars(call("weather", HEAD.encode()))]
+    half = [on_chain(call("weather", HEAD.encode()))]
     assert picked(caller.line(), "tool_calls", "truncated", "error") == (half, True, "client_closed")
 
 

@@ -15,7 +15,7 @@ import httpx
 import pytest
 
 from tests.dialects.samples import CALLS, CHAT, EVENTS
-from tests.dialects.wire import ASK, sse
+from tests.dialects.wire import ASK, on_chain, sse
 from tests.support import PROGRAM, cli, eventually, wire
 from tests.support.origins import END, STREAM, answering, chunk, reply
 from tests.support.serve import SECONDS, Caller, Serve, picked, read_all, read_until
@@ -206,7 +206,9 @@ def test_after_kill_9_under_load_every_response_received_in_full_is_on_record(ow
         own.serve.kill()
         list(workers)
     lines = map(json.loads, own.serve.record.read_text().split("\n")[:-1])
-    recorded = {line["path"] for line in lines if line.get("tool_calls") == [vars(each) for each in CALLS]}
+    recorded = {
+        line["path"] for line in lines if line.get("tool_calls") == [on_chain(each) for each in CALLS]
+    }
     assert set(received) <= recorded
     assert [cli("verify", own.serve.record, *more).returncode for more in ([], ["--allow-open"])] == [3, 0]
 
