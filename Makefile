@@ -1,7 +1,7 @@
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: setup tools demo lint check test test-engines test-agents bench lock
+.PHONY: setup tools demo lint check test test-programs test-engines test-agents bench lock
 
 setup: tools
 	@scripts/setup local images
@@ -20,10 +20,13 @@ lint: tools
 	$(BIN)/lint-imports
 
 check: lint
-	$(PYTEST) -m "not (docker or local or slow)"
+	$(PYTEST) -m "not (docker or local or slow or programs)"
 
 test: lint setup
-	$(PYTEST)
+	$(PYTEST) -m "not programs"
+
+test-programs: setup
+	$(PYTEST) -m programs
 
 test-engines: setup
 	@scripts/install-packages mmdebstrap:mmdebstrap mmdebstrap:debian-archive-keyring

@@ -16,6 +16,7 @@ os.environ["SHEPDOG_ENCODER"] = "none"
 # Each of these has a make target of its own, and runs only when it is named.
 collect_ignore = ["agents", "engines"]
 _MARKED_BY_FIXTURE = {"client": "docker", "local_pen": "local"}
+_MARKED_BY_FIXTURE |= dict.fromkeys(("clients_image", "go_image", "compose_image"), "programs")
 
 
 @cache
@@ -34,6 +35,7 @@ def _require(runtime):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: takes over two seconds, so `make check` leaves it out")
+    config.addinivalue_line("markers", "programs: builds a large image, so `make test-programs` runs it")
     config.addinivalue_line("markers", "linux(reason): needs something that only Linux has")
 
 

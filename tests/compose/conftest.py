@@ -30,11 +30,16 @@ def project(tmp_path):
     return Project(tmp_path)
 
 
-@pytest.fixture
-def image(client, monkeypatch):
-    """Compose files here say `image: ${IMAGE}`. What a test builds from it is removed."""
+@pytest.fixture(scope="session")
+def compose_image(client):
     images.sidecar_image(client, print)
-    monkeypatch.setenv("IMAGE", services_image(client))
+    return services_image(client)
+
+
+@pytest.fixture
+def image(client, compose_image, monkeypatch):
+    """Compose files here say `image: ${IMAGE}`. What a test builds from it is removed."""
+    monkeypatch.setenv("IMAGE", compose_image)
     # Newer Compose builds with buildx where it can, and this engine may be older than that needs.
     monkeypatch.setenv("DOCKER_BUILDKIT", "0")
     before = _built(client)

@@ -93,6 +93,7 @@ def postgres(tmp_path_factory):
 
 
 @pytest.mark.parametrize("runtime", RUNTIMES)
+@pytest.mark.programs
 def test_psql_reaches_a_real_postgres(request, runtime, postgres, tmp_path):
     psql = ["psql", "-XAtq", f"postgresql://shop@localhost:{postgres}/postgres", "-c"]
     installed("psql")

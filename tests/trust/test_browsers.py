@@ -22,6 +22,7 @@ OPEN = "--headless --no-sandbox --disable-gpu --disable-background-networking --
 @pytest.mark.slow
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize("runtime", RUNTIMES)
+@pytest.mark.programs
 def test_chromium_opens_a_mock_as_any_user_with_any_home(request, runtime, tmp_path):
     (tmp_path / "page.yaml").write_text(MOCK)
     if runtime == "local":
