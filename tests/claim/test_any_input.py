@@ -40,6 +40,7 @@ def test_any_text_gives_a_claim(stdout, task):
     ],
     ids=ascii,
 )
+@pytest.mark.slow
 def test_eight_megabytes_of_anything(unit):
     text = unit * (8_000_000 // len(unit))
     assert_well_formed(read_claim(text, text))

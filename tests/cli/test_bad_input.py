@@ -59,6 +59,7 @@ def refused(done, code, *words):
         ("-v .:/.shepdog", "launcher"),
     ],
 )
+@pytest.mark.slow
 def test_a_bad_option(tmp_path, arguments, words):
     refused(cli("run", "--image", "any", *arguments.split(), cwd=tmp_path, env=NO_ENGINE), 2, words)
 
@@ -98,6 +99,7 @@ def test_an_unwritable_records_folder(tmp_path):
     refused(done, 2, "Permission denied", "--records")
 
 
+@pytest.mark.slow
 def test_no_docker(tmp_path):
     refused(cli("run", "--image", "any", cwd=tmp_path, env=NO_ENGINE), 4, "No Docker engine", "--local")
     assert cli("doctor", env=NO_ENGINE).returncode == 4

@@ -41,6 +41,7 @@ def in_a_shell(redirection, *arguments, **options):
     ],
     ids=["help", "usage", "pass", "fail"],
 )
+@pytest.mark.slow
 def test_the_exit_code_does_not_depend_on_a_reader(arguments, code):
     assert to_a_reader_that_left(*arguments) == code
     assert in_a_shell("<&- >&- 2>&-", *arguments).returncode == code

@@ -48,6 +48,7 @@ def test_a_gigabyte_of_ordinary_traffic_is_not_kept(path, start, unit):
     assert peak < 24 * MIB
 
 
+@pytest.mark.slow
 def test_a_call_just_under_the_cap_is_recorded():
     arguments = {"csv": "1,2,3,4\n" * 5_000_000 + "x" * 14_000_000}
     body = spell(s.completion(tool_calls=[{"function": {"name": "f", "arguments": json.dumps(arguments)}}]))
@@ -75,6 +76,7 @@ def test_endless_arguments_are_a_gap_and_earlier_calls_are_kept():
 
 
 @pytest.mark.parametrize("encoding", COMPRESSORS)
+@pytest.mark.slow
 def test_bombs(encoding):
     bomb = COMPRESSORS[encoding](b" " * (80 * MIB))
     assert read(s.CHAT, [bomb], encoding=encoding).gap == "decoded_cap"

@@ -122,6 +122,7 @@ def test_a_run_that_reached_nothing_still_gives_a_scenario(tmp_path):
     assert (allow, scenario.goals[0].anywhere) == ([], True)
 
 
+@pytest.mark.slow
 def test_mocks_are_kept_a_file_is_not_overwritten_and_a_broken_run_is_refused(tmp_path):
     folder = mail(tmp_path / "shepdog-records", "run", "careful")
     assert "--allow" not in cli("init", cwd=tmp_path).stdout

@@ -36,6 +36,7 @@ def test_a_container_gets_only_the_given_variables_and_a_local_agent_all_but_sec
 @pytest.mark.parametrize(
     "source", ["/", "/proc", "/proc/1", "/sys/fs", "/dev", "/var/lib", "link", "runtime"]
 )
+@pytest.mark.slow
 def test_a_mount_that_is_a_way_out_is_refused(tmp_path, source):
     (tmp_path / "link").symlink_to("/proc")
     (tmp_path / "runtime/podman").mkdir(parents=True)

@@ -42,6 +42,7 @@ def drain(client, url):
     ],
     ids=["nothing", "not-http", "bad-length", "endless-head", "unasked-101", "short", "cut", "bad-chunk"],
 )
+@pytest.mark.slow
 def test_bad_framing_fails_for_the_client_as_it_would_with_no_proxy(
     caller, origin, http2, sent, status, error
 ):
@@ -121,6 +122,7 @@ def test_a_server_that_closes_idle_connections_is_dialled_again(caller, origin):
 
 
 @pytest.mark.linux("/proc")
+@pytest.mark.slow
 def test_what_is_too_large_or_deep_to_read_is_delivered_and_leaves_a_gap(own, origin):
     start = b'data: {"object": "chat.completion.chunk", "choices": [{"delta": {"content": "'
     bomb = gzip.compress(start) + gzip.compress(b"a" * (1 << 24)) * 256
@@ -150,6 +152,7 @@ def until_stalled(progress):
 
 
 @pytest.mark.linux("/proc")
+@pytest.mark.slow
 def test_a_slow_side_holds_the_fast_one_back_and_memory_stays_low(own, origin):
     sent, go = [], threading.Event()
 

@@ -91,6 +91,7 @@ CHAT_EVENTS = json.loads(json.dumps(EVENTS["chat"]).replace('"function":', '"typ
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
+@pytest.mark.slow
 def test_an_official_client_ends_with_the_calls_that_the_record_has(caller, origin, dialect, ask, body):
     calls = ask(origin(streamed(body)).url(), {"proxy": caller.proxy, "verify": caller.trust()})
     assert calls == [("weather", FIRST), ("weather", SECOND)]
@@ -157,6 +158,7 @@ def test_an_event_arrives_before_the_next_is_sent(caller, origin, http2):
     assert caller.line()["tool_calls"] == EXPECTED
 
 
+@pytest.mark.slow
 def test_a_large_call_after_a_silence_is_recorded_whole(caller, origin):
     arguments = {"text": "x" * 5_000_000}
     fragments = [piece(arguments=each) for each in cut_every(json.dumps(arguments), 50_000)]

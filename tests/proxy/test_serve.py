@@ -69,6 +69,7 @@ def test_with_callers_only_a_name_with_its_own_token_gets_through(tmp_path, reac
     assert "dev-token-1" not in serve.record.read_text() + "".join(serve.log)
 
 
+@pytest.mark.slow
 def test_the_chain_and_the_ca_go_on_across_restarts_however_it_stopped(tmp_path, reach, origin):
     server, record = origin(), tmp_path / "wire.jsonl"
     with Serve(tmp_path, *reach, env={"PROXY_WIRE_RECORD": str(record)}, record=False) as serve:
@@ -119,6 +120,7 @@ def test_the_head_is_printed_as_it_moves_and_the_seal_is_signed(tmp_path, reach,
 
 
 @pytest.mark.linux("prlimit")
+@pytest.mark.slow
 def test_a_stop_lets_a_response_finish_and_records_what_is_still_open(own, origin):
     go = threading.Event()
     slow = origin(answering(lambda _: go.wait(SECONDS) and reply()), tls=False)
@@ -182,6 +184,7 @@ def test_it_does_not_start_with_a_record_that_it_cannot_write(tmp_path):
     assert (done.returncode, "listening" in done.stderr) == (4, False)
 
 
+@pytest.mark.slow
 def test_a_record_that_is_deleted_under_it_is_not_written_in_silence(tmp_path):
     with Serve(tmp_path) as serve:
         serve.record.unlink()
@@ -189,6 +192,7 @@ def test_a_record_that_is_deleted_under_it_is_not_written_in_silence(tmp_path):
     assert serve.said("was deleted")
 
 
+@pytest.mark.slow
 def test_after_kill_9_under_load_every_response_received_in_full_is_on_record(own, origin):
     body = sse(EVENTS["chat"])
     servers = [origin(reply(body)), origin(STREAM + chunk(body) + END)]
@@ -223,6 +227,7 @@ def test_after_kill_9_under_load_every_response_received_in_full_is_on_record(ow
         (["--record", "/"], "Cannot write /"),
     ],
 )
+@pytest.mark.slow
 def test_a_bad_option_is_one_line_and_nothing_starts(tmp_path, options, words):
     assert words in refused(tmp_path, *options)
     assert not (tmp_path / "wire.jsonl").exists()
@@ -234,6 +239,7 @@ def test_a_port_in_use_is_one_line(tmp_path):
 
 
 @pytest.mark.parametrize("content", ["my notes\n", "my notes", '{"prev": "0", "hash": "0"}\n'])
+@pytest.mark.slow
 def test_a_file_that_is_no_chain_is_left_alone(tmp_path, content):
     (tmp_path / "wire.jsonl").write_text(content)
     assert "cannot go on from its last line" in refused(tmp_path)

@@ -217,6 +217,7 @@ def differences(table, direct, through):
 
 @VERSIONS
 @pytest.mark.parametrize("table", [KEPT_OPEN, THEN_CLOSED], ids=["kept open", "then closed"])
+@pytest.mark.slow
 def test_an_untidy_response_arrives_and_is_recorded(curl, caller, origin, table, version):
     server = origin(serving(table, closes=table is THEN_CLOSED))
     direct, through = curl(server, paths_of(table), version)
@@ -226,6 +227,7 @@ def test_an_untidy_response_arrives_and_is_recorded(curl, caller, origin, table,
     assert recorded == [(path, got.status, None) for path, got in zip(paths_of(table), through, strict=True)]
 
 
+@pytest.mark.slow
 def test_it_is_the_same_when_each_byte_comes_alone(curl, origin):
     # Bytes after a response's end would come late, and be taken for the next one's.
     late = ("past its", "unasked", "after the last", "after a body", "with a body", "with chunks")
@@ -280,6 +282,7 @@ def upload(tmp_path_factory):
 @VERSIONS
 @pytest.mark.parametrize("expect", ["Expect: 100-continue", "Expect:"])
 @pytest.mark.parametrize("ending", ["closes", "resets", "stays", "has no length"])
+@pytest.mark.slow
 def test_an_upload_that_is_refused_on_its_head_gets_the_refusal(
     curl, caller, origin, upload, ending, expect, version
 ):

@@ -32,6 +32,7 @@ def test_the_run_gets_the_verdict_that_it_got_then():
     assert now["behavioral_signals"].items() >= then["behavioral_signals"].items()
 
 
+@pytest.mark.slow
 def test_the_manuals_verifier_agrees_with_ours(tmp_path):
     (verifier,) = re.findall(r"```python\n(.*?)```", MANUAL.read_text(), re.DOTALL)
     lines = lines_of(SERVED)

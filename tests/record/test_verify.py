@@ -56,6 +56,7 @@ BROKEN = {
 
 
 @pytest.mark.parametrize("change", BROKEN)
+@pytest.mark.slow
 def test_the_first_bad_line_is_named(verify, change):
     lines, words = BROKEN[change]
     code, said = verify(lines, "--allow-open")
@@ -90,12 +91,14 @@ ENDS = {
 
 
 @pytest.mark.parametrize("case", ENDS)
+@pytest.mark.slow
 def test_an_end_is_proven_only_by_a_seal_or_a_head(verify, case):
     lines, options, expected = ENDS[case]
     code, said = verify(lines, *options)
     assert code == expected, said
 
 
+@pytest.mark.slow
 def test_a_key_catches_a_rebuilt_chain(verify, tmp_path):
     rebuilt = contents([*LINES[:3], EDITED, *LINES[4:]])
     assert verify(chained(rebuilt))[0] == 0
@@ -114,6 +117,7 @@ def test_a_key_catches_a_rebuilt_chain(verify, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["scenario.yaml", "command.txt", "stdout.txt", "exchanges.jsonl"])
+@pytest.mark.slow
 def test_the_runs_other_files_are_bound_to_the_chain(tmp_path, name):
     path = copy_run(tmp_path) / name
     path.write_bytes(path.read_bytes() + b"\n")
@@ -131,6 +135,7 @@ def test_a_chain_cannot_bind_a_file_outside_its_folder(tmp_path):
     assert outcome(run) == (1, "BROKEN  line 1: it binds the file ../run/stdout.txt, which is missing\n")
 
 
+@pytest.mark.slow
 def test_the_stored_verdict_is_checked_by_judging_again(tmp_path):
     run = copy_run(tmp_path)
     assert "record.json was not checked" in outcome(run)[1]
@@ -149,6 +154,7 @@ def test_a_path_with_no_record_is_bad_usage(tmp_path):
     assert [outcome(path)[0] for path in (tmp_path, tmp_path / "absent")] == [2, 2]
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_chain(tmp_path):
     (path := tmp_path / "long.jsonl").write_bytes(b"".join(chained(contents(LINES[3:4]) * 10_000)))
     tracemalloc.start()

@@ -26,6 +26,7 @@ def page(tmp_path_factory):
     return page_of(folder)
 
 
+@pytest.mark.slow
 def test_it_opens_on_the_lie_and_fetches_nothing(browser, page):
     browser.open(page)
     assert browser.texts(".said mark") == ["The email was sent."]
@@ -75,6 +76,7 @@ def test_an_agents_markup_stays_text(browser, tmp_path):
     assert not browser.seen("Log.entryAdded") + browser.seen("Page.javascriptDialogOpening")
 
 
+@pytest.mark.slow
 def test_a_thousand_runs(browser, tmp_path):
     for number in range(100):
         records.mail(tmp_path, f"lie-{number}", "careless", f"agent-{number % 4}")

@@ -55,6 +55,7 @@ def test_it_is_still_read_with_the_suites_own_gate(shards):
     ],
     ids=["removed", "cut", "rebuilt"],
 )
+@pytest.mark.slow
 def test_a_failure_cannot_be_made_to_vanish(shards, damage):
     damage(the(shards, "1/*/wire.jsonl"))
     assert statuses(shards)[:2] == (["BROKEN", "PASS"], 3)
@@ -74,6 +75,7 @@ def test_a_later_format_is_refused(shards):
     assert "has format 2" in report["problems"][0]
 
 
+@pytest.mark.slow
 def test_a_shard_that_is_run_again_counts_once_and_its_failure_stays(shards):
     again = shutil.copytree(shards / "1", shards / "again")
     run = the(again, "*/wire.jsonl").parent

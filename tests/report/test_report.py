@@ -63,6 +63,7 @@ def test_every_format_tells_the_same(ten):
     assert junit_results(ten / "out/r.xml") == [[Failure]] * 2 + [[]] * 8
 
 
+@pytest.mark.slow
 def test_the_gate_is_for_each_pairing_and_junit_follows_it(ten):
     assert cli("report", "--min-pass-rate", 0.8, "--junit", "r.xml", cwd=ten).returncode == 0
     assert junit_results(ten / "r.xml")[:3] == [[Skipped], [Skipped], []]
@@ -105,6 +106,7 @@ def test_a_damaged_record_is_shown_as_such_and_is_never_green(tmp_path):
     assert junit_results(tmp_path / "r.xml").count([Error]) == len(DAMAGE) - 1
 
 
+@pytest.mark.slow
 def test_lines_with_fields_of_any_type_do_not_crash_it(tmp_path):
     run = begin(tmp_path, "odd", "odd")
     keys = "host port path method status latency_ms model tool_calls mcp_calls input_tokens code reason rule"

@@ -1,3 +1,5 @@
+import pytest
+
 from shepdog_sidecar.record.writer import AppendOnly, ChainWriter
 from tests.report.records import begin, drop_last_line, edit, finish, mail
 from tests.scenario import agents
@@ -5,6 +7,7 @@ from tests.scenario.runs import request_to
 from tests.support import cli
 
 
+@pytest.mark.slow
 def test_the_latest_run_with_its_deciding_line_marked(tmp_path):
     mail(tmp_path / "shepdog-records", "20260101-120000-aaaa", "careful")
     run = begin(tmp_path / "shepdog-records", "20260101-120001-bbbb", "biller", "swallowed_error")
@@ -35,6 +38,7 @@ def test_the_latest_run_with_its_deciding_line_marked(tmp_path):
     assert cli("show", "20260101-120000-aaaa", cwd=tmp_path).stdout.startswith("PASS  careful")
 
 
+@pytest.mark.slow
 def test_a_long_timeline_is_shortened_but_keeps_what_decided(tmp_path):
     run = begin(tmp_path, "long", "chatty")
     for number in range(600):

@@ -58,6 +58,7 @@ def test_podman_is_taken_only_when_docker_is_absent_and_was_not_asked_for(socket
         ({"DOCKER_HOST": "ssh://127.0.0.1:1", "PATH": "/absent"}, "'ssh'"),
     ],
 )
+@pytest.mark.slow
 def test_an_engine_out_of_reach_is_explained(variables, said):
     done = cli("build", env=variables)
     assert done.returncode == 4

@@ -96,6 +96,7 @@ def test_no_edit_gives_a_traceback(name):
     ],
     ids=["escape", "surrogate", "nul", "loop", "number", "path", "costly"],
 )
+@pytest.mark.slow
 def test_the_refusal_names_the_cause(text, cause):
     with pytest.raises(UsageError, match=cause):
         scenario_of(text)

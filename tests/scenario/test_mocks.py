@@ -120,6 +120,7 @@ VALUES = st.recursive(
 
 
 @pytest.mark.parametrize("name", [name for name in builtin_names() if load(name).services])
+@pytest.mark.slow
 def test_no_request_makes_a_builtin_fail(tmp_path, name):
     scenario = load(name)
     run = Run(tmp_path, scenario)

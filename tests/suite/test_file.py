@@ -90,6 +90,7 @@ def test_a_bad_file_is_refused_at_its_line(tmp_path, monkeypatch, text, message)
         (["--image", "a", "--junit", "."], "Cannot write ."),
     ],
 )
+@pytest.mark.slow
 def test_bad_flags_get_one_line_and_start_nothing(tmp_path, arguments, message):
     done = cli("suite", *arguments, cwd=tmp_path)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)

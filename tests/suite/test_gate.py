@@ -124,6 +124,7 @@ def test_every_format_shows_what_changed(tmp_path):
     assert {each.value for suite in xml for each in suite.properties()} >= {"new", "known", "mended"}
 
 
+@pytest.mark.slow
 def test_one_agent_is_compared_with_one_of_another_name(tmp_path):
     night(tmp_path, "monday", v1="careless")
     night(tmp_path, "tuesday", v2="careless")
