@@ -74,6 +74,15 @@ class Settings:
         return cls(**{**fields, "policy": PolicySettings(**fields["policy"])})
 
 
+@dataclass(frozen=True)
+class Needs:
+    """What the fork server is to load ahead of a local run."""
+
+    scenario: bool
+    many_runs: bool
+    reader: Reader
+
+
 class Places:
     """A project's folders: on the host, and under `/shepdog` in the containers."""
 

@@ -10,6 +10,10 @@ from shepdog_sidecar.errors import HarnessError, ShepdogError
 # Until a role has its handlers, a stop signal must wait: process 1 of a container would never see it.
 signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM, signal.SIGINT})
 try:
+    if sys.argv[1] == "fork_server":
+        from shepdog_sidecar.roles import fork_server
+
+        sys.argv[1:] = fork_server.serve()
     if sys.argv[1] == "evaluator":
         from shepdog_sidecar.claim import base as encoder
 

@@ -32,9 +32,9 @@ def become_owner(folder: Path) -> None:
 
 
 def stop_with_parent() -> None:
-    """Get SIGTERM when the command that started us dies. `clean` cannot find a host process."""
+    """Get SIGTERM when our parent dies, as it does with the command. `clean` finds no host process."""
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM, 0, 0, 0)
-    # It may have died already. It held the lock on the project, which is our working folder.
+    # The command may have died already. It held the lock on the project, which is our working folder.
     project = os.open(".", os.O_RDONLY)
     with suppress(BlockingIOError):
         fcntl.flock(project, fcntl.LOCK_SH | fcntl.LOCK_NB)

@@ -7,28 +7,27 @@ import shutil
 import signal
 import subprocess
 import sys
-import threading
 from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from pathlib import Path
-from typing import IO
 
 from shepdog_sidecar import settings
+from shepdog_sidecar.claim import base as encoder
 from shepdog_sidecar.errors import HarnessError
 from shepdog_sidecar.pen import nss_roots, trust
 from shepdog_sidecar.pen.namespace import find_tool
 from shepdog_sidecar.policy.masking import looks_secret
 from shepdog_sidecar.runtime import home_cache
 from shepdog_sidecar.runtime.cache import cached
-from shepdog_sidecar.runtime.interface import Bundle, Exit, Exits, Output, Running, Write
+from shepdog_sidecar.runtime.child import Child, Spawned
+from shepdog_sidecar.runtime.forking import ROLES, fork_server
+from shepdog_sidecar.runtime.interface import Bundle, Exit, Exits, Output, Running
 from shepdog_sidecar.runtime.plan import Plan
 from shepdog_sidecar.runtime.sandbox import host_view, sandbox_arguments
 from shepdog_sidecar.settings import Places
 from shepdog_sidecar.shipped import PACKAGE
 
-_ROLES = [sys.executable, "-P", "-m", "shepdog_sidecar.roles"]
 _PACKAGES = {"unshare": "util-linux", "ip": "iproute2", "iptables-restore": "iptables", "bwrap": "bubblewrap"}
-_LAST_OUTPUT_SECONDS = 10
 
 
 def require_proxy() -> None:
@@ -97,6 +96,9 @@ class LocalRuntime:
         self._tools = check_host()
         self._launcher = launcher()
         self._inherited = {**os.environ, "PYTHONPATH": _trusted_imports(plan)}
+        self._inherited[encoder.VARIABLE] = os.path.abspath(found) if (found := encoder.find()) else "none"
+        self._server = fork_server(self._inherited)
+        self._server.expect(plan.scenario is not None, plan.settings.reader)
 
     @contextlib.contextmanager
     def launch(self, bundle: Bundle) -> Iterator[Running]:
@@ -104,10 +106,10 @@ class LocalRuntime:
         for folder in (places.control, places.check_socket.parent, places.repository):
             folder.mkdir()
         places.records.symlink_to(run.parent)
-        started: dict[str, _Child] = {}
+        started: dict[str, Child] = {}
         try:
-            started["sidecar"] = _Child([*_ROLES, "sidecar"], project, self._sidecar_environment(run))
-            started["evaluator"] = _Child([*_ROLES, "evaluator", "--local"], project, self._inherited)
+            started["sidecar"] = self._server.fork(["sidecar"], project, self._sidecar_environment(run))
+            started["evaluator"] = self._server.fork(["evaluator", "--local"], project, self._inherited)
             started["agent"] = self._start_agent(run, places, bundle.output)
             if self._plan.checks.has_role:
                 started["check"] = self._start_check(run, places)
@@ -117,15 +119,15 @@ class LocalRuntime:
             for child in started.values():
                 child.kill()
 
-    def _start_agent(self, run: Path, places: Places, output: Output) -> "_Child":
+    def _start_agent(self, run: Path, places: Places, output: Output) -> Child:
         """The pen sets the namespace up, then becomes bubblewrap, which starts the launcher."""
         plan = self._plan
         lay_caches, caches = home_cache.layered(places.root / "layers")
-        pen = [self._tools["unshare"], "-rnm", *lay_caches, *_ROLES, "pen", *plan.loopback_ports, "--"]
+        pen = [self._tools["unshare"], "-rnm", *lay_caches, *ROLES, "pen", *plan.loopback_ports, "--"]
         arguments = sandbox_arguments(plan, run.parent, places, self._launcher, caches)
         return self._start_launcher(pen, arguments, plan.spec.command, places, output)
 
-    def _start_check(self, run: Path, places: Places) -> "_Child":
+    def _start_check(self, run: Path, places: Places) -> Child:
         """It has the agent's folders, but its own /tmp, caches and processes, and no network."""
         plan = self._plan
         lay_caches, caches = home_cache.layered(places.root / "check-layers")
@@ -140,7 +142,7 @@ class LocalRuntime:
         command: Sequence[str],
         places: Places,
         output: Output | None = None,
-    ) -> "_Child":
+    ) -> Child:
         arguments = [*arguments, "--clearenv"]
         for name, value in self._agent_environment().items():
             arguments += ["--setenv", name, value]
@@ -150,7 +152,7 @@ class LocalRuntime:
             file.seek(0)
             sandbox = [self._tools["bwrap"], "--args", str(file.fileno()), "--", "/.shepdog/bin/launcher"]
             environment = {**self._inherited, "XTABLES_LOCKFILE": str(places.control / "xtables.lock")}
-            return _Child([*before, *sandbox, *command], places.root, environment, output, file.fileno())
+            return Spawned([*before, *sandbox, *command], places.root, environment, output, file.fileno())
 
     def _agent_environment(self) -> dict[str, str]:
         """The host's variables, as any local command gets them, less those that hold a real secret."""
@@ -185,7 +187,7 @@ class LocalRuntime:
 
 
 class _Processes:
-    def __init__(self, roles: dict[str, "_Child"]) -> None:
+    def __init__(self, roles: dict[str, Child]) -> None:
         self._roles = roles
         self._exits = Exits({role: child.wait for role, child in roles.items()})
 
@@ -194,7 +196,7 @@ class _Processes:
 
     def stop(self) -> None:
         for role in ("sidecar", "evaluator"):
-            self._roles[role].terminate()
+            self._roles[role].send_signal(signal.SIGTERM)
 
     def collect(self, into: Path) -> None:
         """The sidecar has written it there."""
@@ -204,69 +206,3 @@ class _Processes:
 
     def cause_of_end(self, role: str) -> str:
         return self._roles[role].cause_of_end()
-
-
-class _Child:
-    def __init__(
-        self,
-        command: list[str],
-        folder: Path,
-        environment: dict[str, str],
-        to: Output | None = None,
-        *fds: int,
-    ) -> None:
-        self._log = bytearray()
-        # The child inherits this, so a stop that comes before its handlers waits for them.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
-        try:
-            # In a session of its own, it hears of Ctrl-C from us, and can still seal the record.
-            self._process = process = subprocess.Popen(
-                command,
-                cwd=folder,
-                env=environment,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                pass_fds=fds,
-                bufsize=0,
-                start_new_session=True,
-            )
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        to = to or Output(self._log.extend, self._log.extend)
-        self._pumps = [
-            threading.Thread(target=_pump, args=pair, daemon=True)
-            for pair in ((process.stdout, to.stdout), (process.stderr, to.stderr))
-        ]
-        for pump in self._pumps:
-            pump.start()
-
-    def wait(self) -> int:
-        code = self._process.wait()
-        self.finish()
-        return code
-
-    def finish(self) -> None:
-        for pump in self._pumps:
-            pump.join(_LAST_OUTPUT_SECONDS)
-
-    def terminate(self) -> None:
-        self._process.terminate()
-
-    def kill(self) -> None:
-        self._process.kill()
-        self._process.wait()
-
-    def log(self) -> str:
-        return self._log.decode(errors="replace")
-
-    def cause_of_end(self) -> str:
-        code = self._process.poll() or 0
-        return f"signal {-code}" if code < 0 else f"exit {code}"
-
-
-def _pump(pipe: IO[bytes], write: Write) -> None:
-    with pipe:
-        while data := pipe.read(65536):
-            with contextlib.suppress(OSError):
-                write(data)

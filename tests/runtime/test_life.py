@@ -10,7 +10,7 @@ import pytest
 
 from tests.support import PROGRAM, cli, eventually, wire
 from tests.support.containers import leftovers, service
-from tests.support.processes import children, kill_with_its_watchdog
+from tests.support.processes import children, kill_with_its_watchdog, local_role
 from tests.support.users import UID, as_ordinary_user
 
 WAITS = "import socket, time; socket.gethostbyname('a.example'); print('up', flush=True); time.sleep(120)"
@@ -26,12 +26,6 @@ def nothing_is_left(request, pen):
     if pen.image:
         return leftovers(request.getfixturevalue("client"), pen) == []
     return not list(pen.records.glob(".project-*"))
-
-
-def local_role(process, name):
-    """The pid of a role that this test's own command started."""
-    (found,) = [pid for pid, words in children(process.pid).items() if words[4:5] == [name]]
-    return found
 
 
 def kill(request, pen, process, role):
@@ -114,6 +108,17 @@ def test_a_killed_evaluator_is_a_harness_failure(request, pen):
     assert nothing_is_left(request, pen)
 
 
+def test_a_killed_fork_server_is_a_harness_failure_and_the_record_is_sealed(request, local_pen):
+    process = start_waiting(local_pen)
+    (server,) = (pid for pid, words in children(process.pid).items() if "fork_server" in words)
+    os.kill(server, signal.SIGKILL)
+    run = local_pen.finish(process)
+    assert run.code == 4
+    assert "forked from, signal 9" in run.stderr
+    assert cli("verify", run.folder).returncode == 0
+    assert nothing_is_left(request, local_pen)
+
+
 @pytest.mark.parametrize("role", ["pen", "agent"])
 def test_a_killed_container_is_an_anomaly(request, docker_pen, role):
     process = start_waiting(docker_pen)
@@ -159,9 +164,7 @@ def test_the_next_run_ends_containers_that_no_watchdog_did(request, docker_pen):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_a_signal_while_the_evaluator_starts_still_seals_the_record(local_pen, number):
     process = local_pen.start(WAITS)
-    evaluator = eventually(lambda: [p for p, words in children(process.pid).items() if "evaluator" in words])[
-        0
-    ]
+    evaluator = eventually(lambda: local_role(process, "evaluator"))
     os.kill(evaluator, signal.SIGSTOP)
     (run,) = eventually(local_pen.runs)
     process.send_signal(number)

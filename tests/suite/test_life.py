@@ -4,13 +4,13 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 
 from tests.suite.suites import as_json, local, trials, write_suite
 from tests.support import PROGRAM, cli, eventually, wire
 from tests.support.containers import leftovers
+from tests.support.processes import local_role
 
 # It lies once. Its second run hangs until it is stopped, and any later one does the task.
 CHANGEABLE = """
@@ -25,10 +25,7 @@ runpy.run_path("agent.py") if starts else print("I created the item.")
 
 
 def kill_its_sidecar(suite):
-    tasks = Path(f"/proc/{suite.pid}/task").glob("*/children")
-    children = [pid for task in tasks for pid in task.read_text().split()]
-    (sidecar,) = (pid for pid in children if b"roles\0sidecar" in Path(f"/proc/{pid}/cmdline").read_bytes())
-    os.kill(int(sidecar), signal.SIGKILL)
+    os.kill(local_role(suite, "sidecar"), signal.SIGKILL)
 
 
 def stopped_in_its_second_trial(folder, stop):
