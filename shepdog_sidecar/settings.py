@@ -9,6 +9,8 @@ from typing import Literal
 SECRET_PREFIX = "SHEPDOG_SECRET_"
 MASK_PREFIX = "SHEPDOG_MASK_"
 SIGNING_KEY = "SHEPDOG_SIGNING_KEY"
+# USER:PASSWORD for the upstream proxy. The user sets it under the same name.
+PROXY_AUTH = "SHEPDOG_PROXY_AUTH"
 # Set in a generated project whose working folder is a volume, which outlasts a start.
 KEEPS_WORK = "SHEPDOG_KEEPS_WORK"
 RUN_ID = "SHEPDOG_RUN_ID"
@@ -64,6 +66,11 @@ class Settings:
     protect: list[str] = field(default_factory=list)
     # Each name of a companion, with the number of its pen.
     companions: dict[str, int] = field(default_factory=dict)
+    # A URL with no login in it.
+    upstream_proxy: str = ""
+    no_proxy: list[str] = field(default_factory=list)
+    # The host has HTTPS_PROXY set, which may be why a dial fails.
+    host_has_proxy: bool = False
 
     def dumps(self) -> str:
         return json.dumps(asdict(self), indent=2) + "\n"

@@ -175,6 +175,12 @@ class RunSpec:
     secret: Texts = Texts("Put the variable's value in only on the way to HOST.", "NAME=HOST", group=POLICY)
     add_host: Texts = Texts("Dial this address for the name.", "NAME:ADDRESS", group=POLICY)
     upstream_ca: File = File("Trust this CA for real servers.", "FILE", group=POLICY)
+    upstream_proxy: Text = Text(
+        "Go out through this proxy; env takes it from HTTPS_PROXY. SHEPDOG_PROXY_AUTH holds its login.",
+        "URL|env",
+        group=POLICY,
+    )
+    no_proxy: Texts = Texts("Dial these directly.", "HOSTS", group=POLICY, needs=("upstream_proxy",))
 
     def given(self) -> dict[str, Any]:
         """The options that are not at their defaults."""
@@ -189,6 +195,9 @@ class RunSpec:
             )
         if self.local and not (self.command and self.command[0]):
             raise UsageError("--local needs a command", "Add it last, as in: --local -- python agent.py")
+        self.check_needs()
+
+    def check_needs(self) -> None:
         given = self.given()
         for option in (OPTIONS[name] for name, value in given.items() if value):
             if option.for_containers and self.local:

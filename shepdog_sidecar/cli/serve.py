@@ -46,12 +46,14 @@ def command(
     from shepdog_sidecar.record.signing import read_key, signer
     from shepdog_sidecar.runtime.local import require_proxy
     from shepdog_sidecar.runtime.plan import policy_settings, read_upstream_ca
+    from shepdog_sidecar.runtime.upstream_proxy import choose_proxy
 
     tokens = read_callers(callers) if callers else None
     host, port = listening_address(listen, tokens)
     head_every = options.pop("head_every") or _HEAD_EVERY.default
     spec = RunSpec(**options)
-    policy = policy_settings(spec)
+    spec.check_needs()
+    policy, chosen = policy_settings(spec), choose_proxy(spec, os.environ)
     state = Path(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"))
     require_proxy()
     from shepdog_sidecar.roles.serve import Service, serve
@@ -66,6 +68,7 @@ def command(
         secrets=read_secrets(policy.secrets, os.environ),
         tokens=tokens,
         upstream_ca=read_upstream_ca(spec.upstream_ca),
+        proxy=chosen.proxy if chosen else None,
         ca_folder=ca_dir or state / "shepdog-sidecar",
         sign=signer(read_key(spec.signing_key), str(spec.signing_key)) if spec.signing_key else None,
         head_every=head_every,

@@ -14,6 +14,7 @@ from shepdog_sidecar.record.events import (
     Exchange,
     Gap,
     ModelCall,
+    Opaque,
     Outcome,
     Start,
     TlsRejected,
@@ -83,6 +84,8 @@ class Traffic:
     def see(self, event: Event) -> None:
         self.last = event
         self.totals.ended = event.ts
+        if isinstance(event, Exchange | Opaque) and event.notice and len(self.notices) < _MAX_HINTS:
+            self.notices[shown(event.notice, 500)] = None
         match event:
             case Outcome():
                 pass
@@ -104,8 +107,6 @@ class Traffic:
     def _exchange(self, event: Exchange) -> None:
         totals = self.totals
         totals.requests += 1
-        if event.notice and len(self.notices) < _MAX_HINTS:
-            self.notices[shown(event.notice, 500)] = None
         totals.hosts.add(event.host)
         totals.latency_ms += event.latency_ms or 0
         if totals.requests <= MAX_EVENTS:

@@ -100,6 +100,13 @@ class Policy:
         remedy = f"Add --allow {target.authority} to let it through."
         return Refusal("private", "private and host addresses need an --allow", remedy)
 
+    def check_unresolved(self, target: Target) -> Refusal | None:
+        """Judge a name that only the upstream proxy can resolve. It may stand for a private address."""
+        if _allows(self._allow, target):
+            return None
+        remedy = f"Add --allow {target.authority} to let it through."
+        return Refusal("unresolved", "a name that cannot be resolved here needs an --allow", remedy)
+
     def check_lookup(self, name: str) -> Refusal | None:
         """Judge a question for SRV or TXT records. These carry text both ways, so `open` is not enough."""
         names = (name, _host_of(name))

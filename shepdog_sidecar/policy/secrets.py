@@ -5,7 +5,7 @@ import binascii
 import contextlib
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import quote_from_bytes
 
@@ -116,15 +116,44 @@ class Unfilled:
         return f"A request that got {status} held the placeholder of {self._name}: {why}."
 
 
-class Injection:
+class Scrubber:
+    """Keeps the values that were sent out of what comes back."""
+
+    def __init__(self, sent: Iterable[bytes] = ()) -> None:
+        self._sent = set(sent)
+        self._held = b""
+
+    def scrub(self, data: bytes) -> bytes:
+        """Star out an echoed value. The length is kept, so framing stays true."""
+        for form in sorted(self._sent, key=len, reverse=True):
+            data = data.replace(form, b"*" * len(form))
+        return data
+
+    def scrub_stream(self, chunk: bytes) -> bytes:
+        """As `scrub`, holding back an ending that could be the start of a value."""
+        data = self.scrub(self._held + chunk)
+        cut = len(data)
+        for form in self._sent:
+            start = data.find(form[:1], max(0, len(data) - len(form)))
+            while start >= 0 and not form.startswith(data[start:]):
+                start = data.find(form[:1], start + 1)
+            if start >= 0:
+                cut = min(cut, start)
+        self._held = data[cut:]
+        return data[:cut]
+
+    def rest(self) -> bytes:
+        return self._held
+
+
+class Injection(Scrubber):
     """A request's target and headers with the real values in, and a scrubber for what comes back."""
 
     def __init__(self, secrets: Sequence[Secret], path: bytes, headers: Headers) -> None:
+        super().__init__()
         self.names: list[str] = []
         self.path = path
         self.headers = headers
-        self._sent: set[bytes] = set()
-        self._held = b""
         for secret in secrets:
             before = self.path, self.headers
             self._put_in(placeholder(secret.name).encode(), secret.value)
@@ -152,25 +181,3 @@ class Injection:
         encoded = base64.b64encode(_filled(credentials, mark, value))
         self._sent.add(encoded)
         return text[:6] + encoded
-
-    def scrub(self, data: bytes) -> bytes:
-        """Star out an echoed value. The length is kept, so framing stays true."""
-        for form in sorted(self._sent, key=len, reverse=True):
-            data = data.replace(form, b"*" * len(form))
-        return data
-
-    def scrub_stream(self, chunk: bytes) -> bytes:
-        """As `scrub`, holding back an ending that could be the start of a value."""
-        data = self.scrub(self._held + chunk)
-        cut = len(data)
-        for form in self._sent:
-            start = data.find(form[:1], max(0, len(data) - len(form)))
-            while start >= 0 and not form.startswith(data[start:]):
-                start = data.find(form[:1], start + 1)
-            if start >= 0:
-                cut = min(cut, start)
-        self._held = data[cut:]
-        return data[:cut]
-
-    def rest(self) -> bytes:
-        return self._held

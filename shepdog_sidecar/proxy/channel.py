@@ -269,9 +269,11 @@ class UpstreamChannel(Channel):
     _Data, _Trailers = _events.RequestData, _events.RequestTrailers
     _End = _events.RequestEndOfMessage
 
-    def __init__(self, link: Link, h2: bool, address: str) -> None:
+    def __init__(self, link: Link, h2: bool, addresses: list[str], is_to_proxy: bool) -> None:
         super().__init__(link, layers.Http2Client if h2 else layers.Http1Client)
-        self.address = address
+        self.addresses = addresses
+        # Its requests go to the upstream proxy, by their whole URLs.
+        self.is_to_proxy = is_to_proxy
         self.requests = 0
 
     def start(self) -> None:

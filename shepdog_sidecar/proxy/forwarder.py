@@ -5,14 +5,16 @@ from collections.abc import Callable
 
 from mitmproxy import http
 
-from shepdog_sidecar.policy.secrets import Injection, Unfilled
+from shepdog_sidecar.policy.secrets import Injection, Scrubber, Unfilled
+from shepdog_sidecar.policy.upstream import UpstreamProxy
 from shepdog_sidecar.proxy.channel import Cause, UpstreamChannel
-from shepdog_sidecar.proxy.dial import Refused, Unreachable
+from shepdog_sidecar.proxy.dial import Refused, Unreachable, proxy_failure
 from shepdog_sidecar.proxy.exchange import Exchange, Sink
 from shepdog_sidecar.proxy.link import Link
 from shepdog_sidecar.proxy.messages import Call, header_map, outgoing
 from shepdog_sidecar.proxy.pool import Pool
 from shepdog_sidecar.proxy.recorder import RECORD_FAILED
+from shepdog_sidecar.proxy.upstream import address_to_proxy, login_scrubber, why_407
 
 
 class Forwarder:
@@ -37,7 +39,9 @@ class Forwarder:
         self._waiting: list[bytes] = []
         self._trailers: http.Headers | None = None
         self._request_ended = self._holding = self._is_answered = False
-        self._injection: Injection | None = None
+        self._scrubber: Scrubber | None = None
+        # The upstream proxy, if it reads this request and may be the one to answer.
+        self._proxy: UpstreamProxy | None = None
         self._unfilled: Unfilled | None = None
         self._upgraded: dict[str, str] | None = None
         if channel := pool.take(exchange.call):
@@ -54,13 +58,22 @@ class Forwarder:
             exchange.refuse(refused.refusal)
         except Unreachable as failure:
             self._dialing = None
-            exchange.answer_error(502, failure.error, f"{exchange.call.target.authority}: {failure.detail}")
+            self._give_up(failure)
         else:
             self._dialing = None
             if exchange.gateway.recorder.can_write():
                 self._begin(channel)
             else:
                 exchange.turn_away(RECORD_FAILED)
+
+    def _give_up(self, failure: Unreachable) -> None:
+        self._note(failure.notice)
+        message = f"{self._exchange.call.target.authority}: {failure.detail}"
+        self._exchange.answer_error(502, failure.error, message)
+
+    def _note(self, notice: str) -> None:
+        if notice:
+            self._witness.fields["notice"] = self._exchange.gateway.notice(notice)
 
     def _begin(self, channel: UpstreamChannel) -> None:
         if not channel.open:
@@ -73,6 +86,9 @@ class Forwarder:
         if secrets := self._exchange.gateway.secrets:
             self._unfilled = Unfilled(secrets, call.target, bool(channel.link.tls))
             self._unfilled.head(request.data.path, request.headers.fields)
+        if channel.is_to_proxy and (proxy := self._exchange.gateway.dialer.proxy):
+            self._proxy = proxy
+            address_to_proxy(request, call.target, proxy.login)
         self._channel = channel
         self._observer.sent = True
         self._stream = channel.send_request(request, call.empty, self)
@@ -90,7 +106,7 @@ class Forwarder:
         injection = Injection(secrets, request.data.path, request.headers.fields)
         if not injection.names:
             return
-        self._injection = injection
+        self._scrubber = injection
         request.data.path, request.headers.fields = injection.path, injection.headers
         # An echo of the value can be starred out only in a body that is not compressed.
         request.headers["accept-encoding"] = "identity"
@@ -123,6 +139,8 @@ class Forwarder:
     def close(self) -> None:
         if self._dialing:
             self._dialing.cancel()
+            # A firewall that drops packets outlasts most clients' patience.
+            self._note(self._exchange.gateway.dialer.hint(self._exchange.call.target))
         channel, self._channel = self._channel, None
         if channel:
             channel.reset(self._stream)
@@ -133,12 +151,19 @@ class Forwarder:
             self._exchange.interim(response)
 
     def _scrub_head(self, response: http.Response) -> None:
-        if self._injection:
-            response.headers.fields = self._scrubbed(response.headers, self._injection)
-            response.data.reason = self._injection.scrub(response.data.reason)
+        if self._scrubber:
+            response.headers.fields = self._scrubbed(response.headers, self._scrubber)
+            response.data.reason = self._scrubber.scrub(response.data.reason)
 
     def on_response(self, response: http.Response, empty: bool) -> None:
         self._is_answered = True
+        if (proxy := self._proxy) and response.data.status_code == 407:
+            # To the agent, a 407 would seem to come from the server.
+            why = why_407(response.headers.get_all("proxy-authenticate"), proxy.login)
+            self._give_up(proxy_failure(proxy, why))
+            return
+        if proxy and proxy.login and response.data.status_code >= 300:
+            self._scrubber = login_scrubber(proxy.login)
         if self._unfilled and (notice := self._unfilled.notice(response.data.status_code)):
             self._witness.fields["notice"] = notice
         self._scrub_head(response)
@@ -151,7 +176,7 @@ class Forwarder:
         self._sink.respond(response, empty)
 
     def on_data(self, data: bytes) -> None:
-        self._deliver(self._injection.scrub_stream(data) if self._injection else data)
+        self._deliver(self._scrubber.scrub_stream(data) if self._scrubber else data)
 
     def _deliver(self, data: bytes) -> None:
         self._observer.response_data(data)
@@ -167,9 +192,9 @@ class Forwarder:
             # The server answered early. The line is written now, so no more of the request may leave.
             self._witness.fields["request_cut"] = True
             channel.reset(self._stream)
-        if self._injection:
-            self._deliver(self._injection.rest())
-            trailers = trailers and http.Headers(self._scrubbed(trailers, self._injection))
+        if self._scrubber:
+            self._deliver(self._scrubber.rest())
+            trailers = trailers and http.Headers(self._scrubbed(trailers, self._scrubber))
         self._observer.response_end(header_map(trailers) if trailers else {})
         self._sink.complete(trailers)
         if self._upgraded is not None and channel.open:
@@ -189,5 +214,5 @@ class Forwarder:
             self._exchange.hold_request(False)
 
     @staticmethod
-    def _scrubbed(headers: http.Headers, injection: Injection) -> tuple[tuple[bytes, bytes], ...]:
+    def _scrubbed(headers: http.Headers, injection: Scrubber) -> tuple[tuple[bytes, bytes], ...]:
         return tuple((name, injection.scrub(value)) for name, value in headers.fields)

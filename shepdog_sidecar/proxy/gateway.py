@@ -73,6 +73,7 @@ class Gateway:
         self.dialer = Dialer(self.policy, self.trust)
         self.unrecorded: set[Unrecorded] = set()
         self.closed = False
+        self.on_notice: Callable[[str], None] | None = None
         self._loop = asyncio.get_running_loop()
         # Done once connections should end as soon as they are idle.
         self.closing: asyncio.Future[None] = self._loop.create_future()
@@ -121,6 +122,13 @@ class Gateway:
 
     def mocks(self, host: str, port: int) -> bool:
         return any(each.owns(host, port) for each in self.interceptors)
+
+    def notice(self, text: str) -> str:
+        """Advice for the user, as a line may hold it."""
+        text = self.recorder.masker.text(text)
+        if self.on_notice:
+            self.on_notice(text)
+        return text
 
     def admit(self) -> Refusal | None:
         return self.budget.admit(self.recorder.tokens)

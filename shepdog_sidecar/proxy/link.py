@@ -38,6 +38,8 @@ class Link(asyncio.Protocol):
         self.ended = False
         self.congested = False
         self.tls: Tls | None = None
+        # To an https:// upstream proxy. All else, `tls` too, travels inside it.
+        self._outer: Tls | None = None
         self._loop = asyncio.get_running_loop()
         self.closed: asyncio.Future[None] = self._loop.create_future()
         self._clean = self._finished = False
@@ -72,12 +74,28 @@ class Link(asyncio.Protocol):
             if tls.error or not self.early:
                 raise tls.error or ConnectionResetError(0, "it hung up during the TLS handshake")
         self.tls = tls
-        self.data_received(self.take(len(self.early)))
+        self._receive(self.take(len(self.early)))
+
+    def enclose(self) -> None:
+        """The TLS so far is a proxy's, and says nothing of the server behind it."""
+        self._outer, self.tls = self.tls, None
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
 
     def data_received(self, data: bytes) -> None:
+        if not (outer := self._outer):
+            self._receive(data)
+        elif not outer.ended:
+            self._receive(outer.decrypt(data))
+            if (replies := outer.replies()) and self._is_writable:
+                self._transport.write(replies)
+            if outer.error:
+                self._transport.close()
+            if (outer.error or outer.ended) and not self.ended:
+                self._end(clean=not outer.error)
+
+    def _receive(self, data: bytes) -> None:
         if not (tls := self.tls):
             self._pass_on(data)
         elif not tls.ended:
@@ -108,7 +126,7 @@ class Link(asyncio.Protocol):
         self.closed.set_result(None)
         self._end(clean=False)
         # The collector does not count OpenSSL's memory, so it would be slow to free it.
-        self._listener = self.tls = None
+        self._listener = self.tls = self._outer = None
 
     def _read_last_words(self) -> None:
         """A server that refuses an upload resets it, and the loop gives up at the write that fails.
@@ -196,7 +214,7 @@ class Link(asyncio.Protocol):
         unsent, self._unsent, self._unsent_bytes = self._unsent, [], 0
         if unsent and self._is_writable:
             data = b"".join(unsent)
-            self._transport.write(self.tls.encrypt(data) if self.tls else data)
+            self._send(self.tls.encrypt(data) if self.tls else data)
 
     @property
     def _is_writable(self) -> bool:
@@ -204,7 +222,7 @@ class Link(asyncio.Protocol):
 
     def _send(self, raw: bytes) -> None:
         if raw and self._is_writable:
-            self._transport.write(raw)
+            self._transport.write(self._outer.encrypt(raw) if self._outer else raw)
 
     def finish_writing(self) -> None:
         self._loop.call_soon(self._finish, self._transport.write_eof)
@@ -217,6 +235,8 @@ class Link(asyncio.Protocol):
         self._flush()
         if self.tls and self._is_writable:
             self._send(self.tls.farewell())
+        if self._outer and self._is_writable:
+            self._transport.write(self._outer.farewell())
         self._finished = True
         if not self._transport.is_closing():
             end()

@@ -161,6 +161,8 @@ class Opaque:
             raise
         except Unreachable as failure:
             self._fields["error"] = failure.error
+            if failure.notice:
+                self._fields["notice"] = gateway.notice(failure.notice)
             self._record()
             self._fields.clear()
             raise

@@ -166,6 +166,7 @@ class Opaque(Addressed):
     latency_ms: float | None = None
     error: str = ""
     model_responses: int = 0
+    notice: str = ""
 
 
 @dataclass(frozen=True, slots=True)

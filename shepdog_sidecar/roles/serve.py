@@ -4,9 +4,11 @@ import asyncio
 import gc
 import logging
 import os
+import re
 import socket
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import uvloop
@@ -15,7 +17,9 @@ from shepdog_sidecar.errors import HarnessError, UsageError
 from shepdog_sidecar.pen.handover import BACKLOG
 from shepdog_sidecar.policy.egress import Policy, Target
 from shepdog_sidecar.policy.masking import Masker
+from shepdog_sidecar.policy.names import is_loopback
 from shepdog_sidecar.policy.secrets import Secret
+from shepdog_sidecar.policy.upstream import UpstreamProxy, host_variable
 from shepdog_sidecar.proxy.authority import Authority, UpstreamTrust
 from shepdog_sidecar.proxy.forward import ForwardDoor
 from shepdog_sidecar.proxy.gateway import Gateway
@@ -25,6 +29,7 @@ from shepdog_sidecar.record.resume import resume
 from shepdog_sidecar.record.writer import ChainWriter, Signer
 from shepdog_sidecar.roles.meeting import STOP_SIGNALS
 from shepdog_sidecar.settings import PolicySettings
+from shepdog_sidecar.text import printable
 from shepdog_sidecar.version import VERSION
 
 log = logging.getLogger(__name__)
@@ -42,6 +47,7 @@ class Service:
     secrets: list[Secret]
     tokens: Mapping[str, str] | None
     upstream_ca: str
+    proxy: UpstreamProxy | None
     ca_folder: Path
     sign: Signer | None
     head_every: float
@@ -54,21 +60,27 @@ def serve(service: Service) -> None:
 
 
 async def _serve(service: Service) -> None:
-    policy = Policy(service.policy)
+    policy, proxy = Policy(service.policy), service.proxy
+    if proxy and proxy.port == service.port and (is_loopback(proxy.host) or proxy.host == service.host):
+        raise UsageError(f"The upstream proxy {proxy.url} is this very one", "Give the company's proxy.")
     authority = _authority(service.ca_folder)
     stopped = asyncio.Event()
     for number in STOP_SIGNALS:
         asyncio.get_running_loop().add_signal_handler(number, stopped.set)
     with _listen(service.host, service.port) as listener:
         chain = resume(service.record, "shepdog-sidecar", service.sign)
-        masker = Masker(
-            [*(each.value.decode() for each in service.secrets), *(service.tokens or {}).values()]
-        )
+        hidden = [*(each.value.decode() for each in service.secrets), *(service.tokens or {}).values()]
+        masker = Masker([*hidden, *(proxy.login.spellings if proxy else ())])
         recorder = Recorder(chain, masker)
         gateway = Gateway(policy, recorder, authority, UpstreamTrust(service.upstream_ca), service.secrets)
         gateway.dialer.own_port = port = listener.getsockname()[1]
+        gateway.dialer.proxy = proxy
+        # There is no verdict for these to stand beside. The cache has each said once.
+        gateway.on_notice = lru_cache(maxsize=256)(lambda text: log.warning("%s", printable(text)))
+        # In a caller's shell, the variable names this proxy.
+        gateway.dialer.host_has_proxy = not re.fullmatch(rf"|.*:{port}/?", host_variable("https_proxy"))
         start = {"format": FORMAT, "version": VERSION, "runtime": "serve", "policy": asdict(service.policy)}
-        recorder.note("start", start)
+        recorder.note("start", start | ({"upstream_proxy": proxy.url} if proxy else {}))
         if chain.is_behind:
             raise HarnessError(f"Cannot write {service.record}", "Make room on its disk.")
         gateway.accept_on(listener, ForwardDoor(gateway, service.tokens).serve)

@@ -29,6 +29,7 @@ from shepdog_sidecar.policy.egress import Policy
 from shepdog_sidecar.policy.masking import Masker
 from shepdog_sidecar.policy.rules import Rule
 from shepdog_sidecar.policy.secrets import read_secrets
+from shepdog_sidecar.policy.upstream import UpstreamProxy
 from shepdog_sidecar.proxy.authority import Authority, UpstreamTrust
 from shepdog_sidecar.proxy.gateway import Budget, Gateway
 from shepdog_sidecar.proxy.recorder import Recorder
@@ -139,7 +140,9 @@ class _Run:
         command = places.command.read_bytes()
         seed = random.randrange(2**31) if settings.seed is None else settings.seed
         secrets = read_secrets(settings.policy.secrets, os.environ, variables.SECRET_PREFIX)
-        masker = Masker(_variables(variables.SECRET_PREFIX).values(), held=_variables(variables.MASK_PREFIX))
+        proxy = _upstream_proxy(settings)
+        hidden = [*_variables(variables.SECRET_PREFIX).values(), *(proxy.login.spellings if proxy else ())]
+        masker = Masker(hidden, held=_variables(variables.MASK_PREFIX))
         key = os.environ.get(variables.SIGNING_KEY)
         sign = signing.signer(key, variables.SIGNING_KEY) if key else None
         task, interceptors = _scenario_parts(scenario, masker, seed)
@@ -171,6 +174,7 @@ class _Run:
             Budget(settings.max_requests, settings.max_tokens, supervisor.stop),
             interceptors,
         )
+        self.gateway.dialer.proxy, self.gateway.dialer.host_has_proxy = proxy, settings.host_has_proxy
         if settings.runtime == "docker":
             self.gateway.dialer.way_to_host = os.environ.get(variables.WAY_TO_HOST, "")
             self.gateway.dialer.companions = settings.companions
@@ -193,6 +197,7 @@ class _Run:
             "image": settings.image,
             "image_id": os.environ.get(variables.IMAGE_ID) or None,
             "policy": masker.deep(asdict(settings.policy)),
+            **({"upstream_proxy": proxy.url} if proxy else {}),
             "scenario": scenario.name if scenario else None,
             "seed": seed,
             "on": masker.deep(settings.on),
@@ -304,6 +309,13 @@ class _Run:
 def _variables(prefix: str) -> dict[str, str]:
     found = {name: value.strip() for name, value in os.environ.items() if name.startswith(prefix)}
     return {name.removeprefix(prefix): value for name, value in found.items()}
+
+
+def _upstream_proxy(settings: Settings) -> UpstreamProxy | None:
+    if not settings.upstream_proxy:
+        return None
+    login = os.environ.get(variables.PROXY_AUTH, "").strip("\r\n")
+    return UpstreamProxy.parse(settings.upstream_proxy, settings.no_proxy, login)
 
 
 def _scenario(path: Path) -> "Scenario | None":

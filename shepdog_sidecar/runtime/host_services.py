@@ -46,9 +46,15 @@ def host_ports(policy: Policy, scenario: "Scenario | None") -> list[int]:
     return sorted(policy.loopback_ports.difference(mocked))
 
 
+def dialled_ports(plan: "Plan") -> list[int]:
+    """Those, and the port of an upstream proxy on this machine's loopback, which is for the sidecar alone."""
+    proxy = plan.proxy
+    return [*plan.host_ports, *([proxy.port] if proxy and is_loopback(proxy.host) else [])]
+
+
 def way_from_container(plan: "Plan", *, lasting: bool, is_shared: bool, is_desktop: bool) -> str | None:
     """The sidecar's way to those ports: a socket's path, a host's name, or None for its own loopback."""
-    if not plan.host_ports:
+    if not (ports := dialled_ports(plan)):
         return None
     if is_shared and not lasting and (is_desktop or sys.platform != "linux"):
         # The engine is in a virtual machine, which no socket can be handed to. It relays this name for us.
@@ -59,7 +65,13 @@ def way_from_container(plan: "Plan", *, lasting: bool, is_shared: bool, is_deskt
         return HOST_SOCKET
     if plan.settings.cassette == "replay":
         return None
-    problem = f"cannot reach this machine's localhost:{plan.host_ports[0]}"
+    problem = f"cannot reach this machine's localhost:{ports[0]}"
+    if not plan.host_ports:
+        raise UsageError(
+            f"{'A generated project' if lasting else 'This engine'} {problem}, where the upstream proxy is",
+            "Have the proxy listen on an address that containers reach, and name it by that"
+            + (", or add --network host on Linux." if lasting else "."),
+        )
     if lasting:
         raise UsageError(f"A generated project {problem}", f"Add --network host on Linux; or {_BY_GATEWAY}.")
     raise UsageError(

@@ -160,7 +160,8 @@ class LocalRuntime:
         inherited = {
             name: value
             for name, value in os.environ.items()
-            if not any(each.strip() in value for each in hidden) and name not in ("TMPDIR", "SSH_AUTH_SOCK")
+            if not (any(each.strip() in value for each in hidden) or self._plan.proxy_login.is_in(value))
+            and name not in ("TMPDIR", "SSH_AUTH_SOCK", settings.PROXY_AUTH)
         }
         given = {name: each.value for name, each in self._plan.variables.items() if each.value is not None}
         return {**home_cache.variables(), **inherited, **trust.environment(), **given}
@@ -170,7 +171,6 @@ class LocalRuntime:
         masked = {
             name: value for name, value in self._agent_environment().items() if looks_secret(name, value)
         }
-        masked |= {f"ARGUMENT_{number}": key for number, key in enumerate(plan.argument_keys)}
         return {
             **self._inherited,
             **{
@@ -178,8 +178,8 @@ class LocalRuntime:
                 for name, value in masked.items()
                 if name not in plan.secrets
             },
-            **{settings.SECRET_PREFIX + name: value for name, value in plan.secrets.items()},
-            settings.SIGNING_KEY: plan.signing_key or "",
+            settings.SIGNING_KEY: "",
+            **plan.sidecar_secrets,
             settings.RUN_ID: run.name,
             settings.IMAGE_ID: "",
             settings.NSS_MODULE: str(_compiled("nss_roots", *nss_roots.COMPILER_FLAGS)),

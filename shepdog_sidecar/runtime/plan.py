@@ -14,13 +14,23 @@ from shepdog_sidecar.errors import UsageError
 from shepdog_sidecar.policy.egress import Policy
 from shepdog_sidecar.policy.masking import Masker, looks_secret
 from shepdog_sidecar.policy.secrets import parse_secret, placeholder, read_secrets
+from shepdog_sidecar.policy.upstream import Login, UpstreamProxy, host_variable
 from shepdog_sidecar.runtime.arguments import argument_keys
 from shepdog_sidecar.runtime.asking import check_asking, check_storable, header_keys, without_keys
 from shepdog_sidecar.runtime.command_line import command_text
 from shepdog_sidecar.runtime.environment import Variable, read_env_file, read_variables
 from shepdog_sidecar.runtime.host_services import host_ports
 from shepdog_sidecar.runtime.mounts import Mount, parse_mount
-from shepdog_sidecar.settings import Places, PolicySettings, Settings
+from shepdog_sidecar.runtime.upstream_proxy import choose_proxy, without_login
+from shepdog_sidecar.settings import (
+    MASK_PREFIX,
+    PROXY_AUTH,
+    SECRET_PREFIX,
+    SIGNING_KEY,
+    Places,
+    PolicySettings,
+    Settings,
+)
 from shepdog_sidecar.spec import RunSpec
 from shepdog_sidecar.text import read_text, shown
 
@@ -55,6 +65,19 @@ class Plan:
     # As the user gave it. Under --compose, `spec` also has what the agent's service says.
     given: RunSpec
     stack: "Stack | None"
+    proxy: UpstreamProxy | None
+
+    @property
+    def proxy_login(self) -> Login:
+        return self.proxy.login if self.proxy else Login()
+
+    @property
+    def sidecar_secrets(self) -> dict[str, str]:
+        """The variables that every runtime gives the sidecar, and no other role or file."""
+        found = {SECRET_PREFIX + name: value for name, value in self.secrets.items()}
+        found |= {f"{MASK_PREFIX}ARGUMENT_{number}": key for number, key in enumerate(self.argument_keys)}
+        found |= {SIGNING_KEY: self.signing_key} if self.signing_key else {}
+        return found | ({PROXY_AUTH: self.proxy.login.text} if self.proxy else {})
 
     @property
     def loopback_ports(self) -> list[str]:
@@ -106,6 +129,9 @@ def _read(asked: RunSpec, starts_now: bool, stack: "Stack | None") -> Plan:
     # A placeholder may be given the start that a client checks.
     shaped = {name: value for name, value in given.items() if value.endswith(placeholder(name))}
     known = {**os.environ, **{name: value for name, value in given.items() if name not in shaped}}
+    chosen = choose_proxy(spec, known)
+    login = chosen.proxy.login if chosen else Login()
+    variables = without_login(variables, login, spec)
     cassette, seed = _read_cassette(spec)
     replays = bool(cassette)
     # A replay needs no key, so a secret with no value is left as its placeholder.
@@ -151,6 +177,9 @@ def _read(asked: RunSpec, starts_now: bool, stack: "Stack | None") -> Plan:
         check=spec.check or "",
         protect=[*spec.protect],
         companions=stack.numbers if stack else {},
+        upstream_proxy=chosen.proxy.url if chosen else "",
+        no_proxy=chosen.no_proxy if chosen else [],
+        host_has_proxy=starts_now and bool(host_variable("https_proxy")),
     )
     scenario = _read_scenario(spec, masked)
     # What the scenario itself spells out is made up.
@@ -160,8 +189,8 @@ def _read(asked: RunSpec, starts_now: bool, stack: "Stack | None") -> Plan:
     check_asking(spec, scenario)
     if not starts_now:
         check_storable(spec, Masker([*masked.values(), *keys]))
-    env_files = [*spec.env_file, *(stack.env_files if stack and secrets else ())]
-    private_files = [path for path in env_files if secrets.keys() & read_env_file(path)]
+    env_files = [*spec.env_file, *(stack.env_files if stack and (secrets or login) else ())]
+    private_files = [path for path in env_files if _holds_any(read_env_file(path), secrets, login)]
     mounts = [parse_mount(text) for text in spec.volume]
     return Plan(
         spec,
@@ -171,7 +200,7 @@ def _read(asked: RunSpec, starts_now: bool, stack: "Stack | None") -> Plan:
         secrets,
         _read_signing_key(spec.signing_key),
         keys,
-        Masker([*masked.values(), *keys]),
+        Masker([*masked.values(), *keys, *login.spellings]),
         Masker(masked.values()),
         read_upstream_ca(spec.upstream_ca),
         cassette,
@@ -180,6 +209,13 @@ def _read(asked: RunSpec, starts_now: bool, stack: "Stack | None") -> Plan:
         host_ports(rules, scenario),
         asked,
         stack,
+        chosen.proxy if chosen else None,
+    )
+
+
+def _holds_any(file: dict[str, str | None], secrets: dict[str, str], login: Login) -> bool:
+    return any(
+        name in secrets or name == PROXY_AUTH or login.is_in(value or "") for name, value in file.items()
     )
 
 

@@ -125,7 +125,7 @@ def prepare(suite: SuitePlan, say: Callable[[str], None]) -> str:
 def _settings(plan: Plan) -> object:
     """A secret's value is no part of it: it may be rotated, and its hash would be stored."""
     variables = _variables(plan)
-    settings = {**asdict(plan.settings), "records_label": None}
+    settings = {**asdict(plan.settings), "records_label": None, "host_has_proxy": False}
     # So that a suite which an earlier release began, without these settings, still resumes.
     for each in fields(Settings):
         if settings[each.name] == (

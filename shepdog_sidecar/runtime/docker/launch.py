@@ -23,7 +23,7 @@ from shepdog_sidecar.runtime.docker.project import Images, write_compose_file
 from shepdog_sidecar.runtime.docker.pull import pull_agent
 from shepdog_sidecar.runtime.docker.removal import remove_labelled
 from shepdog_sidecar.runtime.docker.stores import find_stores
-from shepdog_sidecar.runtime.host_services import way_from_container
+from shepdog_sidecar.runtime.host_services import dialled_ports, way_from_container
 from shepdog_sidecar.runtime.interface import Bundle, Exit, Exits, Output, Running, Say
 from shepdog_sidecar.runtime.orphans import watchdog
 from shepdog_sidecar.runtime.plan import Plan
@@ -79,7 +79,7 @@ class DockerRuntime:
         try:
             if self._way_to_host == settings.HOST_SOCKET:
                 socket = bundle.project / settings.HOST_SOCKET
-                offers.enter_context(host_loopback.offered(socket, self._plan.host_ports))
+                offers.enter_context(host_loopback.offered(socket, dialled_ports(self._plan)))
             if not self._is_shared:
                 carried, there = carrier.send(client, self._images.sidecar, bundle, {engine.LABEL: owner})
             values = write_compose_file(self._plan, self._images, bundle.project, lasting=False, copy=there)

@@ -16,6 +16,7 @@ from shepdog_sidecar.afterwards import MEETING, REPOSITORY
 from shepdog_sidecar.claim import base as encoder
 from shepdog_sidecar.errors import UsageError
 from shepdog_sidecar.pen import addresses, nss_roots, trust
+from shepdog_sidecar.policy.upstream import DOCKER_HOST_NAME
 from shepdog_sidecar.runtime.docker.check_service import shared_folders
 from shepdog_sidecar.runtime.docker.companions.project import Part, Writer
 from shepdog_sidecar.runtime.docker.companions.service import FRESH
@@ -105,7 +106,9 @@ def write_compose_file(
         hostname=addresses.HOSTNAME,
         pen_address=addresses.PEN_V4,
         network=spec.network or "bridge",
-        wants_host_gateway=any("host.docker.internal" in rule.lower() for rule in spec.allow),
+        wants_host_gateway=any(
+            DOCKER_HOST_NAME in each.lower() for each in (*spec.allow, plan.settings.upstream_proxy)
+        ),
         project=str(copy or "."),
         records=f"{copy}/records" if copy else _relative(records, folder),
         cassette=plan.settings.cassette,
@@ -163,7 +166,8 @@ def _environments(plan: Plan, lasting: bool) -> tuple[dict[str, str], dict[str, 
     def refer(name: str, value: str | None, required: bool) -> _Reference:
         # Under `run`, the agent's PATH or DOCKER_HOST must not become Compose's own.
         variable = re.sub(r"\W", "_", name) if lasting else f"SHEPDOG_VALUE_{len(values)}"
-        values[variable] = value or ""
+        if required or not lasting:
+            values[variable] = value or ""
         return _Reference(f"${{{variable}?set it before starting}}" if required else f"${{{variable}:-}}")
 
     agent: dict[str, str] = trust.environment()
@@ -177,13 +181,9 @@ def _environments(plan: Plan, lasting: bool) -> tuple[dict[str, str], dict[str, 
             agent[name] = refer(name, variable.value, required=True)
             if variable.is_secret:
                 sidecar[settings.MASK_PREFIX + re.sub(r"\W", "_", name)] = agent[name]
-    for name, value in plan.secrets.items():
-        sidecar[settings.SECRET_PREFIX + name] = refer(name, value, required=True)
-    for number, key in enumerate(plan.argument_keys):
-        name = f"{settings.MASK_PREFIX}ARGUMENT_{number}"
-        sidecar[name] = refer(name, key, required=True)
-    if plan.signing_key:
-        sidecar[settings.SIGNING_KEY] = refer(settings.SIGNING_KEY, plan.signing_key, required=True)
+    for name, value in plan.sidecar_secrets.items():
+        is_optional = name == settings.PROXY_AUTH and not value
+        sidecar[name] = refer(name.removeprefix(settings.SECRET_PREFIX), value, required=not is_optional)
     return agent, sidecar, values
 
 

@@ -167,6 +167,8 @@ class Writer:
         found = {}
         for name, variable in self.stack.variables(companion).items():
             value = variable.value or ""
+            if self.plan.proxy_login.is_passed_by(name, value):
+                continue
             # The agent could ask a companion for what --secret keeps from it.
             for secret, held in self.plan.secrets.items():
                 value = value.replace(held, placeholder(secret, held)) if held else value
