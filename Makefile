@@ -1,7 +1,7 @@
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: setup tools demo lint check test test-programs test-engines test-agents bench lock
+.PHONY: setup tools demo lint check test test-programs test-engines test-agents test-release bench lock
 
 setup: tools
 	@scripts/setup local images
@@ -34,6 +34,9 @@ test-engines: setup
 
 test-agents: setup
 	$(BIN)/pytest -n 2 tests/agents
+
+test-release: setup
+	$(BIN)/pytest -n 2 tests/release
 
 bench: setup
 	$(BIN)/python -m benchmarks

@@ -14,7 +14,7 @@ RUNTIMES = [pytest.param(name, marks=getattr(pytest.mark, name)) for name in ("d
 # No test downloads the claim reader's encoder, or waits for it to load, unless it asks to.
 os.environ["SHEPDOG_ENCODER"] = "none"
 # Each of these has a make target of its own, and runs only when it is named.
-collect_ignore = ["agents", "engines"]
+collect_ignore = ["agents", "engines", "release"]
 _MARKED_BY_FIXTURE = {"client": "docker", "local_pen": "local"}
 _MARKED_BY_FIXTURE |= dict.fromkeys(("clients_image", "go_image", "compose_image"), "programs")
 
