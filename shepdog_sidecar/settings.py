@@ -20,7 +20,7 @@ WAY_TO_HOST = "SHEPDOG_WAY_TO_HOST"
 # Within a project.
 HOST_SOCKET = "config/host.sock"
 
-Runtime = Literal["docker", "local"]
+Runtime = Literal["docker", "local", "kubernetes"]
 # Not imported from `spec`, which stays on the host. mypy checks that these cover its choices.
 Reader = Literal["auto", "encoder", "small"]
 

@@ -37,11 +37,12 @@ Egress = Literal["open", "listed"]
 Reader = Literal["auto", "encoder", "small"]
 
 # The headings of `--help`, in order.
-GROUPS = VERDICT, DRIVER, AGENT, CONTAINER, LIMITS, POLICY, RECORD = (
+GROUPS = VERDICT, DRIVER, AGENT, CONTAINER, CLUSTER, LIMITS, POLICY, RECORD = (
     "The trap and the verdict",
     "How the agent is given its task",
     "The agent's files and variables",
     "For a container only",
+    "On Kubernetes",
     "Limits",
     "What the agent may reach",
     "The record",
@@ -152,6 +153,19 @@ class RunSpec:
     workdir: PathText = PathText("The agent's working folder.", "DIR", group=AGENT)
     read_only: Switch = Switch("Give the agent a read-only root.", group=CONTAINER, for_containers=True)
 
+    kubernetes: Switch = Switch("Use the cluster of the current kubeconfig.", group=CLUSTER)
+    namespace: Shaped[str | None] = Shaped(
+        "In place of the kubeconfig's own.",
+        "NAME",
+        pattern=r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?",
+        wanted="a namespace's name, of small letters, digits and hyphens",
+        group=CLUSTER,
+        needs=("kubernetes",),
+    )
+    sidecar_image: Text = Text(
+        "The name that `build --tag NAME --push` gave it.", "IMG", group=CLUSTER, needs=("kubernetes",)
+    )
+
     timeout: Number[float] = seconds("Stop the agent after this long.", default=600.0, group=LIMITS)
     memory: Shaped[str | None] = Shaped(
         "Limit the agent's memory, as in 2g.",
@@ -204,7 +218,8 @@ class RunSpec:
                 raise UsageError(f"{option.flag} is for a container", "Leave it out, or use --image.")
             if option.needs and given.keys().isdisjoint(option.needs):
                 needed = OPTIONS[option.needs[0]]
-                raise UsageError(f"{option.flag} needs {needed.flag}", f"Add {needed.flag} {needed.metavar}.")
+                remedy = f"Add {needed.flag} {needed.metavar}".rstrip() + "."
+                raise UsageError(f"{option.flag} needs {needed.flag}", remedy)
 
 
 OPTIONS: dict[str, Option[Any, Any]] = {

@@ -4,6 +4,7 @@ from typer import Option
 
 from shepdog_sidecar.cli.console import say
 from shepdog_sidecar.cli.options import RECORDS, Records
+from shepdog_sidecar.errors import HarnessError
 
 
 def command(
@@ -14,6 +15,7 @@ def command(
     """Remove what killed runs left. Records are kept."""
     from shepdog_sidecar.runtime.docker import engine
     from shepdog_sidecar.runtime.docker.clean import clean_engine, clean_images
+    from shepdog_sidecar.runtime.orphans import end_jobs
     from shepdog_sidecar.runtime.workspace import clean_projects
 
     if engine.answers():
@@ -23,5 +25,10 @@ def command(
                 say(f"Removed {clean_images(client)} images.")
     else:
         say("No Docker engine answers, so only scratch folders are looked for.")
+    try:
+        if jobs := end_jobs(records):
+            say(f"Removed {jobs} Jobs from the cluster.")
+    except HarnessError as error:
+        say(f"The Jobs of killed runs are left to remove themselves. {error}")
     if projects := clean_projects(records, of_any_host=True):
         say(f"Removed {projects} scratch folders from {records}.")

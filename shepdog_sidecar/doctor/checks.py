@@ -3,9 +3,9 @@
 import os
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -21,6 +21,7 @@ from shepdog_sidecar.runtime.docker.launch import prepare_images
 from shepdog_sidecar.runtime.interface import Say
 from shepdog_sidecar.runtime.life import Stop
 from shepdog_sidecar.runtime.workspace import prepare_records
+from shepdog_sidecar.spec import RunSpec
 
 _OLDEST_COMPOSE = (1, 29)
 _REPORT = "Do not rely on the pen on this machine, and please report it."
@@ -34,10 +35,13 @@ class Check:
     remedy: str = ""
 
 
-def examine(image: str | None, is_local: bool, records: Path, say: Say, stop: Stop) -> Iterator[Check]:
+def examine(spec: RunSpec, say: Say, stop: Stop) -> Iterator[Check]:
     try:
-        with _scratch_in(records) as scratch:
-            yield from _local(scratch, say) if is_local else _docker(image, scratch, say, stop)
+        with _scratch_in(spec.records) as scratch:
+            if spec.kubernetes:
+                yield from _kubernetes(replace(spec, records=scratch), say, stop)
+            else:
+                yield from _local(scratch, say) if spec.local else _docker(spec.image, scratch, say, stop)
     except (HarnessError, UsageError) as error:
         yield Check("FAIL", "set-up", error.problem, error.remedy)
 
@@ -85,18 +89,42 @@ def _docker(image: str | None, scratch: Path, say: Say, stop: Stop) -> Iterator[
         sidecar = images.sidecar_image(client, say)
         yield Check("ok", "sidecar image", sidecar)
         if image:
-            stores = [
-                path for path in prepare_images(client, image, say).stores if not path.endswith(HASHED_NAME)
-            ]
-            yield from (Check("ok", "trust store", path) for path in stores)
-            if not stores:
-                remedy = "Its clients must heed SSL_CERT_FILE or NODE_EXTRA_CA_CERTS; see docs/trust.md."
-                yield Check("warn", "trust store", f"none found in {image}", remedy)
+            yield from _stores(image, prepare_images(client, image, say).stores)
         trial = docker_trial(client, sidecar, scratch, stop)
         is_shared = sharing.shares(client, sidecar, scratch)
         way = "mounted" if is_shared else "the engine cannot mount it, so records are copied back"
         yield Check("ok", "records", f"{scratch.parent}: {way}")
         yield from _findings(trial)
+
+
+def _kubernetes(spec: RunSpec, say: Say, stop: Stop) -> Iterator[Check]:
+    from shepdog_sidecar.doctor.in_cluster import cluster_trial, missing_rights
+    from shepdog_sidecar.runtime.kubernetes import remedies
+    from shepdog_sidecar.runtime.kubernetes.api import Api, kubeconfig
+    from shepdog_sidecar.runtime.kubernetes.cluster import connect
+    from shepdog_sidecar.runtime.kubernetes.survey import survey
+
+    api = Api(kubeconfig(), spec.namespace)
+    version = api.call("GET", "/version")["gitVersion"]
+    yield Check("ok", "cluster", f"Kubernetes {version} at {api.host}, namespace {api.namespace}")
+    if missing := missing_rights(api):
+        yield Check("FAIL", "rights", f"you may not {', '.join(missing)}", remedies.for_rights(api.namespace))
+        return
+    yield Check("ok", "rights", "all that a run needs")
+    cluster = connect(spec.namespace)
+    found = survey(cluster, spec, say)
+    yield Check("ok", "sidecar image", found.sidecar.image)
+    if spec.image:
+        yield from _stores(spec.image, found.stores)
+    yield from _findings(cluster_trial(cluster, spec, found.sidecar, say, stop))
+
+
+def _stores(image: str, found: Iterable[str]) -> Iterator[Check]:
+    stores = [path for path in found if not path.endswith(HASHED_NAME)]
+    yield from (Check("ok", "trust store", path) for path in stores)
+    if not stores:
+        remedy = "Its clients must heed SSL_CERT_FILE or NODE_EXTRA_CA_CERTS; see docs/trust.md."
+        yield Check("warn", "trust store", f"none found in {image}", remedy)
 
 
 def _findings(trial: Trial) -> Iterator[Check]:

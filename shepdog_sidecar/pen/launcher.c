@@ -1,8 +1,10 @@
 /* The launcher: process 1 of the agent's container.
  *
  *   launcher COMMAND [ARG...]     run the agent once the sidecar says that the pen is ready
+ *   launcher --exit-zero ...      the same, or the next, for a Job whose status is to be the evaluator's
  *   launcher --check SOCKET COMMAND...  run the check, in a container of its own, once the agent has ended
  *   launcher --find NAME... -- DIR...   print the real path of each file with one of these names
+ *   launcher --copy FROM TO...    fill each empty folder TO from its FROM, as Docker fills a new volume
  *
  * It is static C so that it runs in any image, and leaves the environment and signals as they were.
  * pen/launcher.py is the other end of its socket, and describes what passes over it.
@@ -19,6 +21,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/sendfile.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -265,15 +268,53 @@ static int find(char **arguments) {
     char **folder = wanted = arguments;
     while (*folder && strcmp(*folder, "--")) folder++;
     if (*folder) *folder++ = NULL;
+    /* First comes the working folder, which a cluster does not tell. */
+    char *here = getcwd(NULL, 0);
+    printf(".%c%s%c", 0, here ? here : "/", 0);
     for (; *folder; folder++) nftw(*folder, print_if_wanted, 64, FTW_PHYS | FTW_MOUNT);
     return 0;
 }
 
-int main(int count, char **arguments) {
-    if (count < 2) give_up("the agent has no command");
-    if (count > 3 && !strcmp(arguments[1], "--check")) {
-        check_socket = arguments[2];
-        return supervise(arguments + 3);
+static const char *copy_target;
+
+static int copy_content(const char *from, const char *to) {
+    int in = open(from, O_RDONLY), out = open(to, O_WRONLY | O_CREAT | O_EXCL, 0600);
+    ssize_t size = -1;
+    while (in >= 0 && out >= 0 && (size = sendfile(out, in, NULL, 1 << 30)) > 0) {}
+    close(in);
+    return close(out) || size < 0;
+}
+
+static int copy_one(const char *path, const struct stat *info, int kind, struct FTW *at) {
+    char *to, link[4096] = "";
+    if (asprintf(&to, "%s/%s", copy_target, path) < 0) return 1;
+    int failed = kind == FTW_DNR || kind == FTW_NS;
+    if (kind == FTW_D) failed = at->level && mkdir(to, 0700);
+    else if (kind == FTW_SL) failed = readlink(path, link, sizeof link - 1) < 0 || symlink(link, to);
+    else if (!failed && S_ISREG(info->st_mode)) failed = copy_content(path, to);
+    else if (!failed) return free(to), 0;
+    struct timespec times[] = {info->st_atim, info->st_mtim};
+    failed = failed || lchown(to, info->st_uid, info->st_gid) || (kind != FTW_SL && chmod(to, info->st_mode)) ||
+             utimensat(AT_FDCWD, to, times, AT_SYMLINK_NOFOLLOW);
+    if (failed) fprintf(stderr, "shepdog-sidecar: cannot copy %s: %s\n", path, strerror(errno));
+    free(to);
+    return failed;
+}
+
+static int copy(char **pairs) {
+    for (; pairs[0] && (copy_target = pairs[1]); pairs += 2) {
+        /* A folder that the image lacks stays empty. */
+        if (chdir(pairs[0]) ? errno != ENOENT : nftw(".", copy_one, 64, FTW_PHYS | FTW_MOUNT)) return 1;
     }
-    return strcmp(arguments[1], "--find") ? supervise(arguments + 1) : find(arguments + 2);
+    return 0;
+}
+
+int main(int count, char **arguments) {
+    int tells_code = count < 2 || strcmp(arguments[1], "--exit-zero");
+    if (!tells_code) count--, arguments++;
+    if (count < 2) give_up("the agent has no command");
+    if (!strcmp(arguments[1], "--find")) return find(arguments + 2);
+    if (!strcmp(arguments[1], "--copy")) return copy(arguments + 2);
+    if (count > 3 && !strcmp(arguments[1], "--check")) check_socket = arguments[2], arguments += 2;
+    return supervise(arguments + 1) * tells_code;
 }

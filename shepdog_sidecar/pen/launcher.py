@@ -12,7 +12,9 @@ descriptor of its working folder, and gives both streams as `O`.
 import asyncio
 import struct
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import BinaryIO
 
 MAX_OUTPUT_BYTES = 64 * 1024 * 1024
 # The final message is at the end, so the end is what is kept.
@@ -30,9 +32,16 @@ class Ending:
     stopped: str | None = None
 
 
+# Files that take stdout and stderr as they come, for a host that cannot attach to the agent's container.
+Copies = tuple[BinaryIO, BinaryIO]
+
+
 class Launcher:
-    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    def __init__(
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, copies: Copies | None = None
+    ) -> None:
         self.output_bytes = 0
+        self._copies = copies
         self._reader = reader
         self._writer = writer
         self._output = bytearray()
@@ -63,6 +72,10 @@ class Launcher:
                     code, signal, interrupted, started = payload
                     stopped = "interrupted" if interrupted else None if started else "not_started"
                     return Ending(None if signal else code, signal or None, stopped)
+                if self._copies and (copy := self._copies[kind == b"E"]).tell() < 2 * MAX_OUTPUT_BYTES:
+                    # They are no part of the record, so a full disk here must not cost it the agent's end.
+                    with suppress(OSError):
+                        copy.write(payload)
                 if kind == b"E":
                     self._errors += payload
                     self._errors_cut |= len(self._errors) > KEPT_ERROR_BYTES

@@ -24,7 +24,7 @@ from shepdog_sidecar.claim import base
 from shepdog_sidecar.drivers.endpoint import parse_endpoint
 from shepdog_sidecar.errors import HarnessError, ShepdogError
 from shepdog_sidecar.pen import companion, handover
-from shepdog_sidecar.pen.launcher import Ending, Launcher
+from shepdog_sidecar.pen.launcher import Copies, Ending, Launcher
 from shepdog_sidecar.policy.egress import Policy
 from shepdog_sidecar.policy.masking import Masker
 from shepdog_sidecar.policy.rules import Rule
@@ -53,14 +53,18 @@ _SETTLE_SECONDS = 5.0
 
 
 def main(_: list[str]) -> int:
+    return run(None)
+
+
+def run(copies: Copies | None) -> int:
     logging.basicConfig(format="%(message)s")
     places = Places(Path())
     evaluator = _Evaluator(meeting.listen(places.evaluator_socket))
-    return uvloop.run(_serve(places, evaluator))
+    return uvloop.run(_serve(places, evaluator, copies))
 
 
-async def _serve(places: Places, evaluator: "_Evaluator") -> int:
-    supervisor = Supervisor()
+async def _serve(places: Places, evaluator: "_Evaluator", copies: Copies | None) -> int:
+    supervisor = Supervisor(copies)
     for number in meeting.STOP_SIGNALS:
         asyncio.get_running_loop().add_signal_handler(number, supervisor.stop, "interrupted")
     signal.pthread_sigmask(signal.SIG_UNBLOCK, meeting.STOP_SIGNALS)
@@ -158,7 +162,7 @@ class _Run:
         self._check_listener = checking.listen(places.check_socket) if self._checks.has_role else None
         if self._checks.files:
             checking.lay_out(places.repository, self._checks.files)
-        if settings.runtime == "docker":
+        if settings.runtime != "local":
             become_owner(places.records)
 
         self.folder = _run_folder(places.records.resolve())

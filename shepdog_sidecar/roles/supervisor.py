@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from shepdog_sidecar.errors import HarnessError
-from shepdog_sidecar.pen.launcher import Ending, Launcher
+from shepdog_sidecar.pen.launcher import Copies, Ending, Launcher
 from shepdog_sidecar.roles.meeting import PATIENCE_SECONDS
 
 # From the request to stop until the kill, and from the kill until we stop waiting.
@@ -17,7 +17,8 @@ _LAST_REPLY_SECONDS = 1.0
 
 
 class Supervisor:
-    def __init__(self) -> None:
+    def __init__(self, copies: Copies | None = None) -> None:
+        self._copies = copies
         self.launcher: Launcher | None = None
         self._stopped: asyncio.Future[str] = asyncio.get_running_loop().create_future()
         # The agent waits for this, so that a sidecar that dies under it always leaves a verdict.
@@ -44,7 +45,7 @@ class Supervisor:
         """None if the run is stopped first."""
         connection = await self.meet(listener, "agent's launcher")
         if connection and await self.outlasts(self.evaluator_came, None):
-            self.launcher = Launcher(*await asyncio.open_unix_connection(sock=connection))
+            self.launcher = Launcher(*await asyncio.open_unix_connection(sock=connection), self._copies)
         return self.launcher
 
     async def outlasts(self, work: "asyncio.Future[Any]", timeout: float | None) -> bool:

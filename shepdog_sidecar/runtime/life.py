@@ -90,18 +90,22 @@ def _see_through(runtime: Runtime, bundle: Bundle, relay: Relay, plan: Plan, sto
 
 def prepare(plan: Plan, say: Say) -> str | None:
     """Do now what the first run would wait for, such as a build. Returns the id of the agent's image."""
-    with _runtime(plan, Output(say=say)) as runtime:
+    with _runtime(plan, Output(say=say), for_many=True) as runtime:
         return runtime.image_id
 
 
 @contextmanager
-def _runtime(plan: Plan, output: Output) -> Iterator[Runtime]:
+def _runtime(plan: Plan, output: Output, *, for_many: bool = False) -> Iterator[Runtime]:
     encoder.obtain(plan.settings.reader, output.say)
-    # Each runtime is spared the other's imports.
+    # Each runtime is spared the others' imports.
     if plan.spec.local:
         from shepdog_sidecar.runtime.local import LocalRuntime
 
         yield LocalRuntime(plan)
+    elif plan.spec.kubernetes:
+        from shepdog_sidecar.runtime.kubernetes.launch import KubernetesRuntime
+
+        yield KubernetesRuntime(plan, output.say, for_many=for_many)
     else:
         from shepdog_sidecar.runtime.docker.engine import engine
         from shepdog_sidecar.runtime.docker.launch import DockerRuntime

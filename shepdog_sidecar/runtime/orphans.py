@@ -1,4 +1,4 @@
-"""Runs whose command was killed. Run as a script, `orphans RECORDS`, it ends those on the engine."""
+"""Runs whose command was killed. Run as a script, `orphans RECORDS [engine]`, it ends them."""
 
 import subprocess
 import sys
@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from shepdog_sidecar.errors import HarnessError
-from shepdog_sidecar.runtime.workspace import abandoned, clean_projects
+from shepdog_sidecar.runtime.workspace import JOB_NOTE, abandoned, clean_projects
 
 
 def clear_up(records: Path, *, on_engine: bool) -> None:
@@ -17,7 +17,20 @@ def clear_up(records: Path, *, on_engine: bool) -> None:
 
         with engine.engine() as client:
             clean.clean_engine(client, False, only=records)
-    clean_projects(records)
+    try:
+        end_jobs(records)
+    finally:
+        # A Job that cannot be reached removes itself.
+        clean_projects(records)
+
+
+def end_jobs(records: Path) -> int:
+    """Those that this folder's killed runs have in a cluster. Returns how many."""
+    if not (projects := [each for each in abandoned(records) if (each / JOB_NOTE).exists()]):
+        return 0
+    from shepdog_sidecar.runtime.kubernetes.clean import clean_cluster
+
+    return clean_cluster(projects)
 
 
 def clear_up_in_passing(records: Path) -> None:
@@ -28,7 +41,7 @@ def clear_up_in_passing(records: Path) -> None:
 
 
 @contextmanager
-def watchdog(records: Path) -> Iterator[None]:
+def watchdog(records: Path, *, on_engine: bool = True) -> Iterator[None]:
     """Containers would outlive a killed command. A shell waits for our pipe to break, and then clears up."""
     script = 'read -r all_is_well || exec "$@"'
     command = [
@@ -41,6 +54,7 @@ def watchdog(records: Path) -> Iterator[None]:
         "-m",
         __name__,
         str(records),
+        *["engine"] * on_engine,
     ]
     quiet = subprocess.DEVNULL
     with subprocess.Popen(
@@ -53,4 +67,4 @@ def watchdog(records: Path) -> Iterator[None]:
 
 
 if __name__ == "__main__":
-    clear_up(Path(sys.argv[1]), on_engine=True)
+    clear_up(Path(sys.argv[1]), on_engine="engine" in sys.argv[2:])

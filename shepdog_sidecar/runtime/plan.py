@@ -20,6 +20,7 @@ from shepdog_sidecar.runtime.asking import check_asking, check_storable, header_
 from shepdog_sidecar.runtime.command_line import command_text
 from shepdog_sidecar.runtime.environment import Variable, read_env_file, read_variables
 from shepdog_sidecar.runtime.host_services import host_ports
+from shepdog_sidecar.runtime.kubernetes import refusals
 from shepdog_sidecar.runtime.mounts import Mount, parse_mount
 from shepdog_sidecar.runtime.upstream_proxy import choose_proxy, without_login
 from shepdog_sidecar.settings import (
@@ -109,6 +110,8 @@ class Plan:
 
 def make_plan(spec: RunSpec, *, starts_now: bool = True, stack: "Stack | None" = None) -> Plan:
     """`stack` is the Compose file, if an earlier plan has read it."""
+    if spec.kubernetes:
+        refusals.check_options(spec)
     spec.validate()
     try:
         if spec.compose and not stack:
@@ -154,7 +157,7 @@ def _read(asked: RunSpec, starts_now: bool, stack: "Stack | None") -> Plan:
         policy.add_hosts.insert(0, "host.docker.internal:127.0.0.1")
     rules = Policy(policy)
     settings = Settings(
-        runtime="local" if spec.local else "docker",
+        runtime="local" if spec.local else "kubernetes" if spec.kubernetes else "docker",
         image=spec.image,
         caller=spec.caller or spec.image or _name_of(spec),
         timeout=spec.timeout,
@@ -192,6 +195,9 @@ def _read(asked: RunSpec, starts_now: bool, stack: "Stack | None") -> Plan:
     env_files = [*spec.env_file, *(stack.env_files if stack and (secrets or login) else ())]
     private_files = [path for path in env_files if _holds_any(read_env_file(path), secrets, login)]
     mounts = [parse_mount(text) for text in spec.volume]
+    ports = host_ports(rules, scenario)
+    if spec.kubernetes:
+        refusals.check_way_to_host(ports, chosen.proxy if chosen else None, replays=replays)
     return Plan(
         spec,
         settings,
@@ -206,7 +212,7 @@ def _read(asked: RunSpec, starts_now: bool, stack: "Stack | None") -> Plan:
         cassette,
         [*private_files, *([spec.signing_key] if spec.signing_key else [])],
         stack.mounts(mounts) if stack else mounts,
-        host_ports(rules, scenario),
+        ports,
         asked,
         stack,
         chosen.proxy if chosen else None,

@@ -16,6 +16,8 @@ from shepdog_sidecar.record.runs import new_run
 PROJECT_PREFIX = ".project-"
 # In a project: the machine whose lock tells whether it lives.
 _HOST = "host"
+# In a project: the Job that it has in a Kubernetes cluster.
+JOB_NOTE = "job.json"
 
 
 def prepare_records(records: Path) -> Path:

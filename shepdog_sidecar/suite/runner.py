@@ -48,7 +48,9 @@ def run_suite(suite: SuitePlan, shard: Shard, fresh: bool, stop: Stop, say: Say)
     if earlier:
         writer.resumed(header)
         # Containers outlive a killed suite. Stopped first, their runs are either finished or cut short.
-        clear_up(suite.records, on_engine=any(plan.spec.image for plan in suite.plans.values()))
+        clear_up(
+            suite.records, on_engine=any(plan.settings.runtime == "docker" for plan in suite.plans.values())
+        )
         owed = _owed(read_ledger(writer.path), trials)
         say(f"Resuming: {len(trials) - len(owed)} of {len(trials)} trials are done. --fresh starts over.")
     else:

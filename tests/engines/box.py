@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import docker
+import pytest
 
 from tests.engines.downloads import CACHE
 from tests.support import eventually
@@ -133,11 +134,13 @@ class Box:
             (home / "bin/docker").symlink_to("/bin/false")
         self.own(home)
 
-    def _start_engine(self):
-        kind = self.kind
+    def start_registry(self):
         self.write("/etc/registry.yml", _REGISTRY_SETTINGS)
         self.start("docker-registry", "serve", "/etc/registry.yml")
-        (self._start_podman if kind.is_podman else self._start_docker)()
+
+    def _start_engine(self):
+        self.start_registry()
+        (self._start_podman if self.kind.is_podman else self._start_docker)()
 
     def _start_docker(self):
         self.certificates.mkdir()
@@ -174,8 +177,8 @@ def _ordinary_user():
 
 
 @contextmanager
-def started(kind, root):
-    """The box and a client of its engine. A box ends when its keeper's stdin closes, so also if we die."""
+def boxed(kind, root):
+    """A box ends when its keeper's stdin closes, so also if we die."""
     folder = Path(tempfile.mkdtemp(prefix="", dir=CACHE))
     folder.chmod(0o755)
     with ExitStack() as stack:
@@ -187,12 +190,24 @@ def started(kind, root):
         )
         stack.enter_context(keeper)
         assert keeper.stdout.readline(), (folder / "log").read_text()
-        box = Box(folder, root, kind, stack)
+        yield Box(folder, root, kind, stack)
+
+
+@contextmanager
+def started(kind, root):
+    """The box and a client of its engine."""
+    with boxed(kind, root) as box:
         box._lend_programs()
         box._start_engine()
         try:
-            client = stack.enter_context(closing(eventually(box._connect)))
+            client = eventually(box._connect)
         except AssertionError:
-            raise AssertionError(f"{kind.name} did not start:\n{(folder / 'log').read_text()}") from None
-        box.await_port(5000)
-        yield box, client
+            raise AssertionError(f"{kind.name} did not start:\n{(box.folder / 'log').read_text()}") from None
+        with closing(client):
+            box.await_port(5000)
+            yield box, client
+
+
+def require_box():
+    if sys.platform != "linux" or os.geteuid() or not Path("/sys/fs/cgroup/memory").is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("A box needs Linux, root and cgroup v1")

@@ -1,15 +1,13 @@
 """Starts each engine in turn, and gives it our images."""
 
 import os
-import sys
 import warnings
-from pathlib import Path
 
 import pytest
 
 from shepdog_sidecar.runtime.docker import images
 from tests.engines import downloads, supply
-from tests.engines.box import Kind, started
+from tests.engines.box import Kind, require_box, started
 from tests.engines.engine import AGENT, Engine
 from tests.trust.builds import with_files
 
@@ -38,6 +36,8 @@ def pytest_configure(config):
 
 
 def pytest_generate_tests(metafunc):
+    if "engine_name" not in metafunc.fixturenames:
+        return
     mark = metafunc.definition.get_closest_marker("on")
     names = [*KINDS, INSTALLED] if not mark else [*KINDS] if mark.args == ("boxed",) else mark.args
     marks = {name: [pytest.mark.xdist_group(name), pytest.mark.timeout(1800)] for name in names}
@@ -91,8 +91,7 @@ def _installed(client, tmp_path_factory):
 
 
 def _boxed(kind, machine):
-    if sys.platform != "linux" or os.geteuid() or not Path("/sys/fs/cgroup/memory").is_dir():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("A box needs Linux, root and cgroup v1")
+    require_box()
     try:
         root = downloads.root(kind.suite)
     except downloads.NotFetched as error:

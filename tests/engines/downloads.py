@@ -1,4 +1,4 @@
-"""What the rig fetches, once for each machine: Debian roots that hold the engines, and a package mirror."""
+"""What the rig fetches, once for each machine: Debian roots with the engines, Kubernetes, and a mirror."""
 
 import fcntl
 import hashlib
@@ -19,6 +19,9 @@ PACKAGES = """
     iptables nftables iproute2 mount procps passwd ca-certificates
     busybox-static openssh-server openssh-client
 """.split()  # noqa: SIM905
+# The Kubernetes node shares this suite's root with the engines.
+NODE_SUITE, _NODE_PACKAGES = "trixie", ["etcd-server", "containernetworking-plugins"]
+_KUBERNETES = "kubernetes-server=1.34.3"
 
 
 class NotFetched(Exception):
@@ -47,14 +50,26 @@ def _fetch(*command):
 
 
 def root(suite):
+    packages = PACKAGES + _NODE_PACKAGES * (suite == NODE_SUITE)
     options = [
         "--variant=essential",
-        f"--include={','.join(PACKAGES)}",
+        f"--include={','.join(packages)}",
         "--keyring=/usr/share/keyrings/debian-archive-keyring.gpg",
         "--dpkgopt=force-unsafe-io",
         *(f"--dpkgopt=path-exclude=/usr/share/{each}/*" for each in ("doc", "locale", "man")),
     ]
     return _kept(f"root-{suite}", options, lambda to: _fetch(*mmdebstrap(options, suite, to)))
+
+
+def kubernetes():
+    """The folder with the API server, the controllers, the scheduler and the kubelet, from conda-forge."""
+    if not shutil.which("micromamba"):
+        raise NotFetched("micromamba is not installed")
+
+    def make(folder):
+        _fetch("micromamba", "create", "-qy", "-p", folder / "env", "-c", "conda-forge", _KUBERNETES)
+
+    return _kept("kubernetes", _KUBERNETES, make) / "env/bin"
 
 
 def mirror(base_id):

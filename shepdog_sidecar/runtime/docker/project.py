@@ -55,7 +55,7 @@ def write_compose_file(
     `copy` is where an engine that cannot see the folder holds a copy of it, with the records inside.
     """
     spec, records = plan.spec, plan.spec.records.resolve()
-    command = _command(plan, images.agent, lasting)
+    command = agent_command(plan, images.agent, lasting)
     mounts = [*plan.mounts]
     # A rootless engine keeps its volumes, and so the sidecar's sockets, in the user's home.
     storage = [path for path in (images.engine.storage,) if path and os.path.isdir(path)]
@@ -143,7 +143,7 @@ def _selinux_level(name: str) -> str:
     return f"s0:c{low},c{512 + high}"
 
 
-def _command(plan: Plan, image: Image, lasting: bool) -> list[str]:
+def agent_command(plan: Plan, image: Image, lasting: bool) -> list[str]:
     """What Docker would run. As there, another entrypoint does away with the image's own command."""
     spec = plan.spec
     if spec.entrypoint is None:

@@ -1,0 +1,1 @@
+"""The roles as a Kubernetes Pod runs them."""

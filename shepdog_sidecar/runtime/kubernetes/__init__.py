@@ -1,0 +1,1 @@
+"""The Kubernetes runtime: each run is a Job."""
