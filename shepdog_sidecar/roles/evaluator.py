@@ -46,6 +46,8 @@ def main(arguments: list[str]) -> int:
         signal.signal(number, ask_to_stop)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, meeting.STOP_SIGNALS)
 
+    # Either reader needs this one, and the sidecar is slow to say which it will be.
+    threading.Thread(target=_load, args=[Reader("small")], daemon=True).start()
     news: dict[str, Any] = {}
     with contextlib.suppress(ConnectionError):
         for line in sidecar.makefile():

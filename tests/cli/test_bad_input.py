@@ -106,15 +106,6 @@ def test_no_docker(tmp_path):
 
 
 @pytest.mark.docker
-def test_no_compose(tmp_path):
-    refused(
-        cli("run", "--image", "any", cwd=tmp_path, env={"PATH": str(tmp_path), "SHEPDOG_COMPOSE": ""}),
-        4,
-        "Compose",
-    )
-
-
-@pytest.mark.docker
 def test_a_missing_image_or_network(tmp_path):
     done = cli("run", "--image", "127.0.0.1:1/no-such-image", cwd=tmp_path)
     progress, done.stderr = done.stderr.split("\n", 1)

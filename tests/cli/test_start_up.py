@@ -27,6 +27,13 @@ def test_the_host_needs_nothing_of_the_proxy_extra():
     assert not found & {"mitmproxy", "uvloop", "dns", "wsproto"}
 
 
+def test_a_run_in_docker_is_spared_paramiko_and_its_caller_can_still_have_it():
+    assert "paramiko" not in imported_by("import shepdog_sidecar.runtime.docker.launch")
+    assert "paramiko" in imported_by(
+        "import shepdog_sidecar.runtime.docker, docker; docker.transport.sshconn.paramiko.SSHClient"
+    )
+
+
 def test_the_shell_completes_commands_and_options():
     def completions(*words):
         variables = {"COMP_WORDS": " ".join(["shepdog-sidecar", *words]), "COMP_CWORD": str(len(words))}

@@ -19,6 +19,7 @@ from shepdog_sidecar.runtime.docker import carrier, compose, engine, images, sha
 from shepdog_sidecar.runtime.docker.companions.images import obtain
 from shepdog_sidecar.runtime.docker.companions.project import mounts_of
 from shepdog_sidecar.runtime.docker.companions.start import Companions
+from shepdog_sidecar.runtime.docker.creating import Creator
 from shepdog_sidecar.runtime.docker.project import Images, write_compose_file
 from shepdog_sidecar.runtime.docker.pull import pull_agent
 from shepdog_sidecar.runtime.docker.removal import remove_labelled
@@ -47,7 +48,6 @@ class DockerRuntime:
         self._client = client
         self._plan = plan
         self._roles = _ROLES | ({"check"} if plan.checks.has_role else set())
-        compose.compose_command()
         if plan.spec.network:
             engine.check_network(client, plan.spec.network)
         mounts = [*plan.mounts]
@@ -84,9 +84,12 @@ class DockerRuntime:
                 carried, there = carrier.send(client, self._images.sidecar, bundle, {engine.LABEL: owner})
             values = write_compose_file(self._plan, self._images, bundle.project, lasting=False, copy=there)
             values |= {settings.RUN_ID: bundle.run.name, settings.IMAGE_ID: self._images.agent.id}
-            create = partial(compose.create, bundle.project, f"shepdog-{secrets.token_hex(6)}", values)
+            name = f"shepdog-{secrets.token_hex(6)}"
+            create = partial(compose.create, bundle.project, name, values)
             stack, companions = self._plan.stack, None
-            if stack and stack.companions:
+            if not stack:
+                Creator(client, bundle.project, name, values).create()
+            elif stack.companions:
                 companions = Companions(client, stack, label, bundle.output.say, self._plan.masker.text)
                 companions.start(create, bundle.is_stopped)
             else:
@@ -120,7 +123,7 @@ class DockerRuntime:
     def _start(
         self, create: Callable[..., None], label: str, to: Output, with_agent: bool
     ) -> tuple[dict[str, str], Thread]:
-        """Compose only makes the containers, so that the agent's output is followed from its first byte."""
+        """They were only made so far, so that the agent's output is followed from its first byte."""
         api = self._client.api
         roles = self._find_roles(label)
         # The agent comes last. It joins the pen's network, and Podman fills its volume as the pen starts.
