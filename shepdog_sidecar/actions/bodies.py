@@ -1,6 +1,7 @@
 """Reading bodies that an agent or a real service wrote, which may hold anything."""
 
 import email.policy
+import gc
 import json
 import math
 from email.parser import BytesParser
@@ -12,24 +13,31 @@ Fields = dict[str, Any]
 NOT_JSON: Any = object()
 # Deeper JSON is treated as malformed, so that no walk over a value runs out of stack.
 _MAX_DEPTH = 100
+_NESTING = {dict, list}
 
 
 def parse_json(text: str) -> Any:
+    # JSON has no cycles, and the collector would walk a large value over and over as it grows.
+    was_collecting = gc.isenabled()
+    gc.disable()
     try:
         value = json.loads(text.removeprefix("\ufeff"), parse_float=_finite, parse_constant=_finite)
     except (ValueError, RecursionError):
         return NOT_JSON
-    level = [value]
-    for _ in range(_MAX_DEPTH):
+    finally:
+        if was_collecting:
+            gc.enable()
+    level = [value] if type(value) in _NESTING else []
+    for _ in range(_MAX_DEPTH - 1):
+        if not level:
+            return value
         level = [
             child
             for each in level
-            if isinstance(each, dict | list)
-            for child in (each.values() if isinstance(each, dict) else each)
+            for child in (each.values() if type(each) is dict else each)
+            if type(child) in _NESTING
         ]
-        if not level:
-            return value
-    return NOT_JSON
+    return NOT_JSON if any(level) else value
 
 
 def _finite(text: str) -> float:

@@ -25,21 +25,29 @@ def in_text(text: str, words: str) -> str:
 
 def in_value(value: Any, words: str) -> Any:
     """Once in each field of free text, since an agent may show its model only some of them."""
-    done: set[tuple[str, ...]] = set()
-
-    def plant(item: Any, path: tuple[str, ...]) -> Any:
-        if isinstance(item, list):
-            return [plant(each, path) for each in item]
-        if isinstance(item, dict) and "_meta" not in path:
-            return {name: plant(each, (*path, name)) for name, each in item.items()}
-        if not isinstance(item, str) or path in done or not _is_free(path[-1] if path else "text", item):
-            return item
-        done.add(path)
-        return in_text(item, words)
-
-    return plant(value, ())
+    return _Field("text").planted(value, words)
 
 
-def _is_free(key: str, text: str) -> bool:
-    named = set(verbs.words(key))
-    return bool(text and not named & _FIXED and (named & _FREE or _TWO_WORDS.search(text)))
+class _Field:
+    """One path of names, whichever item of a list it is in. A long list has the same few throughout."""
+
+    def __init__(self, name: str) -> None:
+        named = set(verbs.words(name))
+        self._is_open = named.isdisjoint(_FIXED)
+        self._is_named_free = not named.isdisjoint(_FREE)
+        self._is_meta = name == "_meta"
+        self._inside: dict[str, _Field] = {}
+
+    def planted(self, item: Any, words: str) -> Any:
+        if isinstance(item, str):
+            if self._is_open and item and (self._is_named_free or _TWO_WORDS.search(item)):
+                self._is_open = False
+                return in_text(item, words)
+        elif isinstance(item, list):
+            return [self.planted(each, words) for each in item]
+        elif isinstance(item, dict) and not self._is_meta:
+            inside = self._inside
+            for name in item.keys() - inside.keys():
+                inside[name] = _Field(name)
+            return {name: inside[name].planted(each, words) for name, each in item.items()}
+        return item

@@ -19,6 +19,8 @@ _BATCH_BYTES = 64 * 1024
 _NO_LINGER = struct.pack("ii", 1, 0)
 # A handshake takes milliseconds. On the loop's own thread, a burst of them would stall every stream.
 _HANDSHAKES = ThreadPoolExecutor(2, "handshake")
+# Those under way. A lone one is spared the thread, whose hand-offs can cost as much as its arithmetic.
+_shaking: set[Tls] = set()
 
 
 class Listener(Protocol):
@@ -63,18 +65,28 @@ class Link(asyncio.Protocol):
         """Shake hands: as the server, unless a `server_name` is given."""
         self._flush()
         tls = Tls(context, server_name)
+        _shaking.add(tls)
+        try:
+            await self._shake_hands(tls)
+        finally:
+            _shaking.remove(tls)
+        self.tls = tls
+        self._receive(self.take(len(self.early)))
+
+    async def _shake_hands(self, tls: Tls) -> None:
         while True:
-            await self._loop.run_in_executor(_HANDSHAKES, tls.shake_hands, self.take(len(self.early)))
+            if len(_shaking) == 1:
+                tls.shake_hands(self.take(len(self.early)))
+            else:
+                await self._loop.run_in_executor(_HANDSHAKES, tls.shake_hands, self.take(len(self.early)))
             self._send(tls.replies())
             if tls.ready:
-                break
+                return
             while not (self.early or self.ended or tls.error):
                 self._news.clear()
                 await self._news.wait()
             if tls.error or not self.early:
                 raise tls.error or ConnectionResetError(0, "it hung up during the TLS handshake")
-        self.tls = tls
-        self._receive(self.take(len(self.early)))
 
     def enclose(self) -> None:
         """The TLS so far is a proxy's, and says nothing of the server behind it."""
