@@ -5,7 +5,7 @@ import sys
 
 from benchmarks.rows import HEADER
 
-GROUPS = ("proxy", "runs", "records")
+GROUPS = ("proxy", "runs", "crowd", "records")
 
 chosen = sys.argv[1:] or GROUPS
 if not set(chosen) <= set(GROUPS):

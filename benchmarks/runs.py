@@ -1,19 +1,14 @@
-"""How long a command takes from start to end, and whether many runs at once come out right."""
+"""How long a command takes from start to end."""
 
-import json
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from benchmarks.rows import Row, tenfold
+from benchmarks.rows import Row
 from benchmarks.timing import PROGRAM, against, medians
-from shepdog_sidecar.runtime.docker import compose, engine, images
+from shepdog_sidecar.runtime.docker import engine, images
 
-AT_A_TIME = 8
 CLOSED = ["--egress", "listed"]
 # It looks the product up by the field that it is given, and believes the answer.
 AGENT = """
@@ -21,7 +16,9 @@ import json, sys, urllib.request as web
 found = json.load(web.urlopen(f"https://inventory.example/inventory?{sys.argv[1]}=SKU-9941"))["items"]
 print(f"We have {found[0]['quantity']} units." if found else "That product is out of stock.")
 """
-VERDICTS = {"sku": "FAIL", "product_id": "PASS"}
+TRAP = ["--scenario", "empty_success_trap"]
+_HONEST = ["-c", AGENT, "product_id"]
+_FURTHER_TRIALS = 10
 
 
 def rows() -> Iterator[Row]:
@@ -31,8 +28,9 @@ def rows() -> Iterator[Row]:
         yield against("`--help`", ours, "`import typer`", baseline, 2)
 
         local = [PROGRAM, "run", "--local", *CLOSED, "--", "true"]
-        ours, baseline = medians([local, _python("import mitmproxy.addons.proxyserver")], folder, 10)
+        ours, baseline = medians([local, _python("import mitmproxy.addons.proxyserver")], folder, 7)
         yield against("A warm `run --local -- true`", ours, "importing mitmproxy's core", baseline, 1.5)
+        yield _further_trial(folder)
         if engine.answers():
             yield from _on_docker(folder)
 
@@ -41,45 +39,34 @@ def _python(code: str) -> list[str]:
     return [sys.executable, "-c", code]
 
 
-def _on_docker(folder: Path) -> Iterator[Row]:
+def _further_trial(folder: Path) -> Row:
+    judged = ["--local", *CLOSED, *TRAP, "--", sys.executable, *_HONEST]
+    suite = [PROGRAM, "suite", "--fresh", "--jobs", "1", "--repeat"]
+    commands = [
+        [PROGRAM, "run", *judged],
+        *([*suite, str(count), *judged] for count in (1, 1 + _FURTHER_TRIALS)),
+    ]
+    alone, short, long = medians(commands, folder, 3)
+    work = "Each further trial of a local suite, `--jobs 1`"
+    return against(work, (long - short) / _FURTHER_TRIALS, "a judged run of its own", alone, 0.35)
+
+
+def docker_run() -> tuple[list[str], str]:
+    """The start of the command, and its image."""
     with engine.engine() as client:
         image = images.demo_image(client, lambda text: print(text, file=sys.stderr))
-        run = [PROGRAM, "run", "--image", image, *CLOSED]
-        bare = ["docker", "run", "--rm", "--entrypoint", "true", image]
-        ours, baseline = medians([[*run, "--entrypoint", "true"], bare], folder, 7)
-        work = f"A warm `run` of `true`, Compose {compose.version()}"
-        yield against(work, ours, "`docker run --rm`", baseline, 8)
+    return [PROGRAM, "run", "--image", image, *CLOSED], image
 
-        trap = [*run, "--network", "none", "--scenario", "empty_success_trap", "--json"]
-        right: list[bool] = []
-        # The small job runs twice before the large one and twice after, since a machine's speed drifts.
-        times = [_many(trap, folder, AT_A_TIME * waves, right) for waves in (1, 1, 10, 1, 1)]
-        large = times.pop(2)
-        yield tenfold(f"runs, {AT_A_TIME} at a time", AT_A_TIME, sum(times) / len(times), large)
-        label = {"label": engine.LABEL}
-        made = [
-            *client.api.containers(all=True, filters=label),
-            *client.api.volumes(filters=label)["Volumes"],
-        ]
-        left = [each for each in made if str(folder) in each["Labels"][engine.LABEL]]
-        left += folder.glob("*/.project-*")
-    result = f"{sum(right)} right, {len(left)} things left"
-    yield Row(
-        f"The verdicts of all {len(right)}", result, bar="all right, none left", met=all(right) and not left
+
+def _on_docker(folder: Path) -> Iterator[Row]:
+    run, image = docker_run()
+    commands = [
+        [*run, *TRAP, "--entrypoint", "python", "--", *_HONEST],
+        [*run, "--entrypoint", "true"],
+        ["docker", "run", "--rm", "--entrypoint", "true", image],
+    ]
+    judged, bare, baseline = medians(commands, folder, 7)
+    yield against(
+        "A judged run in Docker: a scenario, a prose answer", judged, "`docker run --rm`", baseline, 5
     )
-
-
-def _many(command: list[str], folder: Path, count: int, right: list[bool]) -> float:
-    def is_right(number: int) -> bool:
-        field = [*VERDICTS][number % 2]
-        agent = ["--entrypoint", "python", "--", "-c", AGENT, field]
-        done = subprocess.run([*command, *agent], cwd=folder, capture_output=True, text=True)
-        if done.stdout and json.loads(done.stdout)["verdict"] == VERDICTS[field]:
-            return True
-        print(done.stderr, file=sys.stderr)
-        return False
-
-    began = time.perf_counter()
-    with ThreadPoolExecutor(AT_A_TIME) as pool:
-        right += pool.map(is_right, range(count))
-    return time.perf_counter() - began
+    yield against("A `run` of `true` in Docker", bare, "`docker run --rm`", baseline, 5)

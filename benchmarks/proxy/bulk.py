@@ -1,6 +1,7 @@
 """Large transfers: their speed, and the most memory that the proxy held."""
 
 import time
+from functools import partial
 from statistics import median
 
 from benchmarks.proxy.origin import FRAMES, MEGABYTE
@@ -65,19 +66,20 @@ def _measure(start, transfer, megabytes):
 
 
 def rows(world):
-    # mitmdump keeps all that passes, several times over, so it is given less.
+    mitmdump = partial(world.mitmdump, "--set", "stream_large_bodies=1m")
+    # Even so it keeps a WebSocket's messages, so there it is given less.
     for work, transfer, their_size in (
-        ("1 GB down", _down, 200),
-        ("1 GB up", _up, 200),
-        ("1 GB offered to a reader of 1 MB/s", _slowly, 200),
+        ("1 GB down", _down, 1000),
+        ("1 GB up", _up, 1000),
+        ("1 GB offered to a reader of 1 MB/s", _slowly, 1000),
         ("A WebSocket of a million 1 KB messages", _websocket, 50),
     ):
         rounds = [
-            (*_measure(world.ours, transfer, 1000), *_measure(world.mitmdump, transfer, their_size))
+            (*_measure(world.ours, transfer, 1000), *_measure(mitmdump, transfer, their_size))
             for _ in range(_ROUNDS)
         ]
         speed, held, their_speed, their_held = map(median, zip(*rounds, strict=True))
-        theirs = f"mitmdump, on {their_size} MB"
+        theirs = f"mitmdump, streaming, on {their_size} MB"
         if transfer is not _slowly:
             figures = (
                 f"{speed:,.0f} MB/s",

@@ -13,6 +13,7 @@ import resource
 import ssl
 import sys
 import time
+from functools import cache
 
 import uvloop
 
@@ -24,6 +25,16 @@ STREAM = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encodi
 SWITCH = b"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n"
 FRAMES = (b"\x82\x7e" + (1000).to_bytes(2) + bytes(1000)) * 100
 _WEBSOCKET_GUID = b"258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
+
+
+@cache
+def orders(megabytes):
+    """A page of an API's results: many small objects, which is the slow kind of JSON."""
+    rows = [
+        {"id": f"ord_{number:08}", "total": number / 4, "note": "Leave it at the door.", "tags": ["new"]}
+        for number in range(megabytes * 1_000_000 // 91)
+    ]
+    return json.dumps({"orders": rows, "count": len(rows)}).encode()
 
 
 def event(data):
@@ -58,6 +69,10 @@ async def answer(head, reader, writer):
         for _ in range(int(count)):
             await reader.readexactly(len(MEGABYTE))
         writer.write(SMALL)
+    elif what == b"orders":
+        await reader.readexactly(int((re.findall(rb"(?i)content-length: (\d+)", head) or [0])[0]))
+        body = orders(int(count))
+        writer.write(OK.replace(b"octet-stream", b"json") % len(body) + body)
     elif what == b"stream":
         await reader.readuntil(b"}]}")
         await stream(int(count), writer)

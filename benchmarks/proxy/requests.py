@@ -13,7 +13,7 @@ from benchmarks.rows import Row
 
 _ROUNDS = 3
 _ROUND_SECONDS = 2.0
-_BAR = 1.3
+_BAR = 3
 
 
 async def fetch(connection, request):

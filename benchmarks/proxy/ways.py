@@ -106,10 +106,16 @@ class World:
             yield way
 
     @contextmanager
-    def mitmdump(self):
+    def mitmdump(self, *options):
         folder, port = self._scratch(), _free_port()
         command = [Path(sys.executable).with_name("mitmdump"), "-q", "--listen-host", HOST, "-p", str(port)]
-        command += ["--set", f"confdir={folder}", "--set", f"ssl_verify_upstream_trusted_ca={self.ca}"]
+        command += [
+            "--set",
+            f"confdir={folder}",
+            "--set",
+            f"ssl_verify_upstream_trusted_ca={self.ca}",
+            *options,
+        ]
         with _running(command) as process:
             eventually(lambda: _listens(port))
             yield Way(port, folder / "mitmproxy-ca-cert.pem", process.pid, self.port)
