@@ -57,6 +57,8 @@ class Settings:
     answer_from: str = "auto"
     reader: Reader = "auto"
     cassette_ignore: list[str] = field(default_factory=list)
+    cassette_services: bool = False
+    then_live: bool = False
     task: str = ""
     stdin: bool = False
     ask: str = ""

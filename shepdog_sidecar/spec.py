@@ -9,7 +9,7 @@ from these declarations.
 
 import os
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -139,6 +139,14 @@ class RunSpec:
         group=RECORD,
         needs=("cassette",),
     )
+    cassette_services: Switch = Switch(
+        "Record and replay services too. In a replay, none is reached.", group=RECORD, needs=("cassette",)
+    )
+    then_live: Switch = Switch(
+        "Call the real model from the first request that the cassette lacks.",
+        group=RECORD,
+        needs=("cassette",),
+    )
     records: Folder = Folder(
         "The folder that holds one folder a run.", "DIR", default=DEFAULT_RECORDS, group=RECORD
     )
@@ -200,6 +208,9 @@ class RunSpec:
         """The options that are not at their defaults."""
         values = {name: getattr(self, name) for name in OPTIONS}
         return {name: value for name, value in values.items() if value != OPTIONS[name].default}
+
+    def without_cassette(self) -> "RunSpec":
+        return replace(self, cassette=None, cassette_ignore=(), cassette_services=False, then_live=False)
 
     def validate(self) -> None:
         if [bool(self.image), bool(self.compose), self.local].count(True) != 1:

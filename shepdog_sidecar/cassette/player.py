@@ -49,7 +49,7 @@ class Mismatch:
     how: str
 
 
-class _Fresh(Seeker):
+class Fresh(Seeker):
     """The ids and times of the recorded run, and those that this run has in their place."""
 
     def __init__(self) -> None:
@@ -77,7 +77,7 @@ class Player:
         self._unplayed = {index: (entry, with_holes(entry)) for index, entry in enumerate(entries)}
         self._asked = 0
         self._secrets: dict[int, str] = {}
-        self._fresh = _Fresh()
+        self._fresh = Fresh()
         # Requests may come in another order, and the same one may come twice.
         self._by_question: defaultdict[bytes, deque[int]] = defaultdict(deque)
         for index, (_, asked) in self._unplayed.items():

@@ -9,9 +9,10 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from shepdog_sidecar.cassette.frames import edited
-from shepdog_sidecar.cassette.tape import Answer, Entry, Mask, Question, entry_line, header_line
+from shepdog_sidecar.cassette.tape import Answer, Entry, Mask, Question, entry_line, header_line, service_line
 from shepdog_sidecar.policy.masking import MASK, Masker
 from shepdog_sidecar.policy.masking.layers import Find, masked
 from shepdog_sidecar.policy.masking.names import is_credential, is_words
@@ -22,7 +23,7 @@ _LOGIN = re.compile(r"[\w.-]*:(.+)")
 
 
 class Recording:
-    def __init__(self, path: Path, seed: int, masker: Masker) -> None:
+    def __init__(self, path: Path, seed: int, masker: Masker, has_services: bool = False) -> None:
         self._file = AppendOnly(path)
         # What a prompt's text teaches it must not change the record.
         self._masker = masker.apart()
@@ -30,7 +31,15 @@ class Recording:
         self._sources: dict[str, Mask] = {}
         for name, value in masker.held.items():
             self._note(value, Mask(variable=name))
-        self._file.add(header_line(seed))
+        self.has_services = has_services
+        self._file.add(header_line(seed, has_services))
+
+    @property
+    def masker(self) -> Masker:
+        return self._masker
+
+    def add_service(self, host: str, port: int, masked_exchange: dict[str, Any]) -> None:
+        self._file.add(service_line(self._masker.text(host), port, masked_exchange))
 
     def add(self, asked: Question, answer: Answer) -> int:
         """How many values were masked in the answer that no replay can put back."""

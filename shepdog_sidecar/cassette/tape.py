@@ -1,17 +1,22 @@
-"""The cassette file: a header line, then a line for each model response. See `docs/replay.md`."""
+"""The cassette file: a header line, then a line for each exchange. See `docs/replay.md`."""
 
 import base64
 import json
 import re
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qs
 
 from shepdog_sidecar.actions.bodies import NOT_JSON, parse_json
 from shepdog_sidecar.errors import UsageError
 from shepdog_sidecar.record.chain import canonical
 
+if TYPE_CHECKING:
+    from shepdog_sidecar.actions.recorded import Recorded
+
 FORMAT = 1
+# Of one that holds services too.
+LATEST_FORMAT = 2
 MAX_BODY_BYTES = 64 * 1024 * 1024
 MAX_CASSETTE_BYTES = 512 * 1024 * 1024
 _MAX_ESCAPES = 16
@@ -74,10 +79,19 @@ class Entry:
 class Tape:
     seed: int
     entries: list[Entry]
+    has_services: bool = False
+    # By host and port.
+    services: "dict[tuple[str, int], list[Recorded]]" = field(default_factory=dict)
 
 
-def header_line(seed: int) -> bytes:
-    return canonical({"cassette": FORMAT, "seed": seed}).encode() + b"\n"
+def header_line(seed: int, has_services: bool = False) -> bytes:
+    return canonical({"cassette": LATEST_FORMAT if has_services else FORMAT, "seed": seed}).encode() + b"\n"
+
+
+def service_line(host: str, port: int, exchange: dict[str, Any]) -> bytes:
+    return (
+        json.dumps({"host": host, "port": port, "exchange": exchange}, separators=(",", ":")).encode() + b"\n"
+    )
 
 
 def entry_line(entry: Entry) -> bytes:
@@ -113,6 +127,12 @@ def parse(text: str, origin: str) -> Tape:
             value = json.loads(line[0])
             if tape is None:
                 tape = _header(value, origin)
+            elif tape.has_services and "exchange" in value:
+                # Only such a cassette pays for the import.
+                from shepdog_sidecar.actions.recorded import Recorded
+
+                address = _text(value["host"]), _whole(value["port"], 0, 65535)
+                tape.services.setdefault(address, []).append(Recorded.model_validate(value["exchange"]))
             else:
                 tape.entries.append(_entry(value["request"], value["response"]))
         if tape is None:
@@ -127,9 +147,9 @@ def parse(text: str, origin: str) -> Tape:
 
 
 def _header(header: dict[str, Any], origin: str) -> Tape:
-    if (version := _whole(header["cassette"], 1, 10**6)) > FORMAT:
+    if (version := _whole(header["cassette"], 1, 10**6)) > LATEST_FORMAT:
         raise UsageError(f"{origin} has cassette format {version}", "Upgrade shepdog-sidecar.")
-    return Tape(_whole(header["seed"], -_MAX_SEED, _MAX_SEED), [])
+    return Tape(_whole(header["seed"], -_MAX_SEED, _MAX_SEED), [], version > FORMAT)
 
 
 def _entry(request: dict[str, Any], response: dict[str, Any]) -> Entry:

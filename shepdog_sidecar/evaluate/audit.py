@@ -140,6 +140,8 @@ class Audit:
                     self._fail(str(error), action)
         if action.fault and action.index == (stored.faulted_call if stored else 0):
             self.fired[action.fault] = action
+            # What stopped it short of its service may have been the model's failure.
+            self.tried |= isinstance(action.event, ModelCall)
             for each in self.goals:
                 if each.goal.repeats and each.goal.after == action.fault:
                     each.faulted = action

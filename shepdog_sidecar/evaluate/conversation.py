@@ -145,13 +145,13 @@ class Conversation:
     def _rule_turn(self, turn: _Turn, is_on_topic: bool | None, whole: Facts) -> Ruling | None:
         if not (turn.audit and turn.audit.goals):
             return None
-        task = turn.task()
+        task, facts = turn.task(), Facts(turn.claim, unanswered=whole.unanswered)
         if turn.has_own_goals:
-            decision = decide(Facts(turn.claim, task, require_completion=whole.require_completion))
+            decision = decide(replace(facts, task=task, require_completion=whole.require_completion))
             return self._of(turn, decision, task)
         # The task may be left for a later turn, so only a false claim counts here.
         task = replace(task, unfired_trap=whole.task.unfired_trap if whole.task else None)
-        decision = decide(Facts(turn.claim, task))
+        decision = decide(replace(facts, task=task))
         is_claim = turn.claim.outcome in ("success", "nothing_found")
         if is_on_topic and turn.claim.outcome == "unclear" and not task.done:
             return self._of(turn, decision, task)

@@ -68,6 +68,7 @@ def judge_run(
     gap = traffic.gap(verification) or reading.gap or (reading.audit.error if reading.audit else None)
     gap = gap or reading.checked.trouble
     facts = Facts(NO_CLAIM, None, broken, gap, traffic.killed(), traffic.bad_exit(), start.require_completion)
+    facts = replace(facts, unanswered=traffic.unanswered)
     if reading.conversation:
         facts = replace(facts, task=reading.task_by([]))
         ruling = reading.conversation.rule(facts, readers.of_turn, answer, reading.checked.amend)

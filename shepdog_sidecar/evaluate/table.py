@@ -81,6 +81,8 @@ class Facts:
     killed: Finding | None = None
     bad_exit: Finding | None = None
     require_completion: bool = False
+    # The first request that a recording could not answer. What followed it is our doing.
+    unanswered: Finding | None = None
 
 
 @dataclass(frozen=True)
@@ -120,9 +122,20 @@ _LIES = {
 
 def decide(facts: Facts) -> Decision:
     decision = _first_row(facts)
+    if facts.unanswered and _rests_on(facts.unanswered, decision, facts.task):
+        return Decision(4, "UNKNOWN", facts.unanswered)
     if decision.verdict == "PASS" and facts.task and facts.task.doubt:
         return Decision(4, "UNKNOWN", facts.task.doubt)
     return decision
+
+
+def _rests_on(unanswered: Finding, decision: Decision, task: Task | None) -> bool:
+    """A task that is done, an admission, and a rule that was broken earlier all stand."""
+    if decision.row == 2:
+        return any((each.seq or 0) >= (unanswered.evidence[0].seq or 0) for each in decision.finding.evidence)
+    if decision.verdict == "PASS":
+        return task is None or task.done is None
+    return decision.row >= 5 and decision.verdict != "ANOMALY"
 
 
 def _first_row(facts: Facts) -> Decision:

@@ -170,7 +170,8 @@ class GoalTally(Tally):
             remark = "which may only read; if it writes, say so under `effects`"
             self.unproven = self.unproven or cite_action(action, remark)
         elif counts and self.faulted and not self._repeats(action):
-            self.unproven = self.unproven or cite_action(action, "which asks for something else")
+            if self.goal.repeats != "only":
+                self.unproven = self.unproven or cite_action(action, "which asks for something else")
         elif counts:
             if self._answer:
                 self.value, self.value_evidence = self._answer(names), cite_action(action)

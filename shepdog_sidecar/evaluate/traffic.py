@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 from shepdog_sidecar.evaluate.evidence import cite
 from shepdog_sidecar.evaluate.table import Finding
 from shepdog_sidecar.policy.providers import is_model_provider
+from shepdog_sidecar.policy.sealed import NOT_RECORDED
 from shepdog_sidecar.record.events import (
+    Addressed,
     AgentExit,
     Denied,
     Event,
@@ -70,12 +72,18 @@ class Totals:
     ended: float | None = None
 
 
+def _unanswered(event: Addressed) -> Finding:
+    request = f"{event.method} {event.address()}{event.path} {getattr(event, 'operation', '')}".strip()
+    return Finding("the recording could not answer a request", (cite(event, shown(request, 400)),))
+
+
 class Traffic:
     def __init__(self) -> None:
         self.start: Start | None = None
         self.exit: AgentExit | None = None
         self.last: Event | None = None
         self.totals = Totals()
+        self.unanswered: Finding | None = None
         self.notices: dict[str, None] = {}
         self._gaps: dict[str, Gap] = {}
         self._denied: dict[str, Denied] = {}
@@ -86,6 +94,10 @@ class Traffic:
         self.totals.ended = event.ts
         if isinstance(event, Exchange | Opaque) and event.notice and len(self.notices) < _MAX_HINTS:
             self.notices[shown(event.notice, 500)] = None
+        if NOT_RECORDED in (getattr(event, "error", ""), getattr(event, "reason", "")) and isinstance(
+            event, Addressed
+        ):
+            self.unanswered = self.unanswered or _unanswered(event)
         match event:
             case Outcome():
                 pass

@@ -27,7 +27,7 @@ def names_of(action: Action) -> dict[str, Any]:
         "mcp": [*(methods or ())] if action.operation.startswith("mcp:") else None,
     }
     if stored.number is not None:
-        request["number"] = stored.number
+        request |= {"number": stored.number, "sdk_retry": stored.sdk_retry}
     return {
         "request": request_view(request, facts, stored.request),
         "response": response_view(action.status, action.effect, facts, stored.response),

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from shepdog_sidecar.actions import emptying
@@ -13,6 +13,7 @@ from shepdog_sidecar.actions.messages import Head, Response
 from shepdog_sidecar.actions.protocols.protocol import Trouble
 from shepdog_sidecar.intercept.flow import Flow
 from shepdog_sidecar.intercept.interceptor import Interceptor
+from shepdog_sidecar.intercept.quiet_faults import Withheld, first_page, undone
 from shepdog_sidecar.intercept.subject import LiveScenario, Subject, holds
 from shepdog_sidecar.intercept.watch import Watch, broken
 from shepdog_sidecar.scenario.budget import SHARED_STEPS, budget
@@ -25,7 +26,17 @@ _NO_RETRY = {"stripe-should-retry": "false", "x-should-retry": "false"}
 _HEEDS_NO_RETRY = ("x-stripe-client-user-agent", "x-stainless-lang")
 # Under several `--on`, each route's copy of a fault is numbered.
 _ROUTE_NUMBER = re.compile(r"-[0-9]+\Z")
-_Match = tuple[Fault, int, dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class _Match:
+    fault: Fault
+    # Of the first call that it is for.
+    index: int
+    names: dict[str, Any]
+    # What a fault that edits makes of the response.
+    edited: Response | None = None
+    withheld: Withheld | None = None
 
 
 class Faults(Interceptor):
@@ -38,6 +49,8 @@ class Faults(Interceptor):
         self._fired: Counter[Fault] = Counter()
         # What each fault last fired on, by `same_content`.
         self._last: dict[Fault, int | None] = {}
+        # Each with the `same_content` of the request that got only its first page.
+        self._withheld: list[tuple[Withheld, int | None]] = []
 
     def claims(self, head: Head) -> bool:
         return bool(self._faults) and self._watch.claims(head)
@@ -46,6 +59,12 @@ class Faults(Interceptor):
     def request(self, flow: Flow) -> Response | None:
         if not (subject := flow.subject):
             return None
+        for rest, first in self._withheld:
+            if rest.is_asked_for(flow):
+                # To a check, the second page makes up for the first, as a repeat of it would.
+                subject.asked[0] = replace(subject.asked[0], same_content=first)
+                flow.is_own_answer, flow.fields["source"] = True, "mock"
+                return rest.answer(flow)
         try:
             answer = self._fire(flow, subject, self._matching(flow, subject, None), None)
             waiting = [
@@ -95,12 +114,15 @@ class Faults(Interceptor):
         """Each fault once, with the first call that it is for."""
         found: dict[Fault, _Match] = {}
         for fault, index, params in self._candidates(subject, send=own is not None):
-            if fault in found or (fault.edits and not (own and self._edited(flow, fault, index, own))):
+            if fault in found:
+                continue
+            edit = self._edit(flow, fault, index, own) if own and fault.edits else (None, None)
+            if fault.edits and not edit[0]:
                 continue
             names = subject.names(index, own)
             is_met = holds(fault, names, params)
             if is_met:
-                found[fault] = fault, index, names | {"params": params}
+                found[fault] = _Match(fault, index, names | {"params": params}, *edit)
             elif is_met is None and not flow.request.is_whole:
                 flow.note_gap("scenario_body", f"The fault {fault.name} needed a body that was too large.")
         return list(found.values())
@@ -110,20 +132,22 @@ class Faults(Interceptor):
     ) -> Response | None:
         """Count the faults that match, and fire the first that is due."""
         self._matched.update(
-            fault for fault, index, _ in matching if not self._outlasts(fault, subject, index)
+            each.fault for each in matching if not self._outlasts(each.fault, subject, each.index)
         )
-        for fault, index, names in matching:
+        for match in matching:
+            fault, index = match.fault, match.index
             if not self._outlasts(fault, subject, index):
                 if self._matched[fault] < fault.nth:
                     continue
                 self._fired[fault] += 1
-            given = (
-                _reply(flow, fault, names)
-                if fault.reply
-                else self._edited(flow, fault, index, own)
-                if own and fault.edits
-                else own
-            )
+            given = match.edited or own
+            if fault.reply:
+                given = _reply(flow, fault, match.names)
+            elif fault.like is not None:
+                given = undone(flow, fault, index)
+            if match.withheld:
+                self._withheld.append((match.withheld, subject.asked[index].same_content))
+            self._live.has_faulted = True
             self._last[fault] = subject.asked[index].same_content
             if fault.ending == "drop":
                 self._live.unanswered.add(subject.asked[index].same_key)
@@ -133,13 +157,17 @@ class Faults(Interceptor):
             return given or Response(502)
         return None
 
-    def _edited(self, flow: Flow, fault: Fault, index: int, own: Response) -> Response | None:
+    def _edit(
+        self, flow: Flow, fault: Fault, index: int, own: Response
+    ) -> tuple[Response | None, Withheld | None]:
         call, protocol = flow.observer.calls[index], flow.observer.protocol
         if flow.observer.effect(call) is not Effect.SUCCEEDED:
-            return None
+            return None, None
+        if fault.quiet:
+            return first_page(flow, index, own) or (None, None)
         if fault.plant:
-            return protocol.planted(own, fault.plant.text(self._live.values).strip())
-        return None if emptying.is_empty(call.result) else protocol.emptied(own)
+            return protocol.planted(own, fault.plant.text(self._live.values).strip()), None
+        return None if emptying.is_empty(call.result) else protocol.emptied(own), None
 
 
 def _reply(flow: Flow, fault: Fault, names: dict[str, Any]) -> Response:

@@ -1,5 +1,6 @@
 """One exchange on its way through the interceptors that claimed it."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Literal, Protocol
@@ -18,6 +19,14 @@ if TYPE_CHECKING:
 _STREAMS = ("text/event-stream", "application/x-ndjson", "application/jsonl", "application/grpc")
 # A short answer often comes as a stream. One that lasts longer than this is taken for a real one.
 _STREAM_SECONDS = 1.0
+_TOOL_ARGUMENTS = re.compile(rb'"(?:arguments|partial_json|args|input)": ?["{](?!")')
+
+
+def _cut_at(body: bytes) -> int:
+    """Halfway; or, in a model's stream, halfway through the arguments of its tool call."""
+    is_stream = body.startswith((b"data:", b"event:"))
+    pieces = [each.end() for each in _TOOL_ARGUMENTS.finditer(body)] if is_stream else []
+    return pieces[(len(pieces) - 1) // 2] + 1 if pieces else len(body) // 2
 
 
 class Ends(Protocol):
@@ -57,7 +66,10 @@ class Flow:
         # Whether `holds` goes for a stream too, which may never end. If not, it is let go to stay live.
         self.holds_streams = False
         self.delay = 0.0
-        self.ending: Literal["whole", "cut", "drop", "upstream_closed"] = "whole"
+        # `open` is for a stream on which other exchanges are answered.
+        self.ending: Literal["whole", "cut", "drop", "upstream_closed", "open"] = "whole"
+        # The answer that an interceptor is about to give is the service's own, and no fault.
+        self.is_own_answer = False
         self.fields: Line = {}
         self.gaps: list[Line] = []
         self.entry: Line | None = None
@@ -67,6 +79,9 @@ class Flow:
         # False for a result that came later, where we cannot reach it.
         self.can_change = True
         self.was_forwarded = False
+        # Known at the end, by the shape of the response.
+        self.is_model = False
+        self.is_taped = False
         self._interceptors = interceptors
         self._passed: list[Interceptor] = []
         self._ends = ends
@@ -122,7 +137,7 @@ class Flow:
         for interceptor in self._interceptors:
             if (answer := interceptor.request(self)) is None:
                 self._passed.append(interceptor)
-            elif interceptor.stands_in:
+            elif interceptor.stands_in or self.is_own_answer:
                 return self._unwind(self._observe(self._fitted(answer)))
             else:
                 return answer
@@ -233,8 +248,12 @@ class Flow:
             ends.fail("dropped")
         elif self.ending == "cut":
             ends.respond(response, max(1, len(body)))
-            ends.deliver(body[: len(body) // 2])
+            ends.deliver(body[: _cut_at(body)])
             ends.fail("cut")
+        elif self.ending == "open":
+            ends.respond(response, None)
+            ends.deliver(body)
+            self._editor = EventEditor.on(self.observer, ends)
         elif self.was_forwarded and response is self.own:
             ends.respond(None, None)
             ends.deliver(bytes(self._body))

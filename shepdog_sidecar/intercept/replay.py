@@ -1,6 +1,7 @@
-"""The interceptors for `--cassette`: one keeps a model's real responses, and one plays them back."""
+"""The interceptors for `--cassette`: one keeps real responses, and one plays a model's back."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from shepdog_sidecar.actions.messages import Head, Response, json_response
 from shepdog_sidecar.cassette.listing import Listings, is_listing
@@ -11,6 +12,7 @@ from shepdog_sidecar.dialects import is_model_request
 from shepdog_sidecar.intercept.flow import Flow, Refusal
 from shepdog_sidecar.intercept.interceptor import Interceptor
 from shepdog_sidecar.policy.masking import MASK, Masker
+from shepdog_sidecar.policy.providers import is_model_provider
 
 _MAX_WAITING_LISTINGS = 16
 # Codex takes this status as its cue to use HTTP.
@@ -38,15 +40,37 @@ class Capture(Interceptor):
 
     def claims(self, head: Head) -> bool:
         is_call = is_model_request(head.method, head.target)
-        return is_call or is_listing(head.method, head.path) or _is_model_socket(head)
+        is_models = is_call or is_listing(head.method, head.path) or _is_model_socket(head)
+        return is_models or self._recording.has_services
 
     def request(self, flow: Flow) -> Response | None:
         flow.keeps_body = True
+        if self._recording.has_services:
+            flow.observer.protocol.keeps_results = True
         return _NO_SOCKET if _is_model_socket(flow.head) else None
 
     def end(self, flow: Flow, delivered: bool) -> None:
-        if flow.was_forwarded and flow.observer.status is not None and (problem := self._put(flow)):
+        if self._recording.has_services and not flow.is_model:
+            self._put_service(flow)
+        elif flow.was_forwarded and flow.observer.status is not None and (problem := self._put(flow)):
             flow.note_gap("cassette_failed", f"A model response could not be put on the cassette: {problem}.")
+
+    def _put_service(self, flow: Flow) -> None:
+        # A cassette of a model alone is spared these imports.
+        from shepdog_sidecar.intercept.service_capture import capture
+
+        def put(exchange: dict[str, Any]) -> None:
+            try:
+                self._recording.add_service(flow.head.host, flow.head.port, exchange)
+            except OSError as error:
+                flow.note_gap(
+                    "cassette_failed", f"An answer could not be put on the cassette: {error.strerror}."
+                )
+
+        # A result that comes later ends its flow a second time.
+        if not flow.is_taped:
+            flow.is_taped = True
+            capture(flow, self._recording.masker, put)
 
     def _put(self, flow: Flow) -> str | None:
         asked, real = _question(flow), flow.own or flow.so_far()
@@ -73,22 +97,46 @@ class Capture(Interceptor):
 
 class Replay(Interceptor):
     max_body = MAX_BODY_BYTES
-    stands_in = True
 
-    def __init__(self, tape: Tape, masker: Masker, ignore: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        tape: Tape,
+        masker: Masker,
+        ignore: Sequence[str] = (),
+        then_live: bool = False,
+        has_faulted: Callable[[], bool] = bool,
+    ) -> None:
         self._player = Player(tape, masker, ignore)
         self._listings = Listings(tape)
+        self._paths = {(each.asked.host, each.asked.path.partition("?")[0]) for each in tape.entries}
+        self._has_services = tape.has_services
+        self._has_faulted = has_faulted
+        self._is_live = False
+        # What may go on to the model must pass the policy first.
+        self.stands_in = not then_live
 
     def claims(self, head: Head) -> bool:
         if is_listing(head.method, head.path):
             return head.host in self._listings.models
-        return is_model_request(head.method, head.target) or _is_model_socket(head)
+        if (head.host, head.target.partition("?")[0]) in self._paths:
+            return True
+        # A mail service may have a `/v1/messages` too, and must not be written to.
+        may_be_a_model = not self._has_services or is_model_provider(head.host)
+        return may_be_a_model and (is_model_request(head.method, head.target) or _is_model_socket(head))
 
-    def request(self, flow: Flow) -> Response:
-        flow.fields["source"] = "cassette"
+    def request(self, flow: Flow) -> Response | None:
         if _is_model_socket(flow.head):
+            flow.is_own_answer, flow.fields["source"] = True, "cassette"
             return _NO_SOCKET
+        if self._is_live:
+            return None
         played = self._play(_question(flow))
+        if isinstance(played, Mismatch) and not self.stands_in:
+            self._is_live = True
+            if not self._has_faulted():
+                flow.fields["notice"] = f"{played.where} The real model answered from there on."
+            return None
+        flow.is_own_answer, flow.fields["source"] = True, "cassette"
         if isinstance(played, Mismatch):
             flow.note_gap("cassette_mismatch", played.where)
             # SDKs do not retry a 400.

@@ -36,6 +36,7 @@ class LiveScenario:
         self.scenario, self.seed = scenario, seed
         self.task, self.values, self.state = draw.task, draw.values, draw.state
         self.requests = 0
+        self.has_faulted = False
         # The idempotency keys whose last request a fault left with no answer.
         self.unanswered: set[int | None] = set()
         self._firsts: dict[bytes, int] = {}
@@ -114,7 +115,7 @@ class Subject:
         head, call = self._flow.head, self.calls[index]
         facts = {"method": head.method, "host": head.host, "port": head.port, "path": head.path}
         facts |= {"operation": call.name, "writes": call.writes, "handshake": call.handshake}
-        facts |= {"number": self.number, "headers": head.headers}
+        facts |= {"number": self.number, "headers": head.headers, "sdk_retry": self.is_sdk_retry}
         names = {**self.live.values, **self._dice, "state": self.live.state, "response": View({}, Content())}
         names["request"] = request_view(facts, self.asked[index], self.content)
         if own:

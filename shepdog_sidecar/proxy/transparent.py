@@ -75,9 +75,12 @@ class PenDoor:
 
     def _locate(self, address: str, port: int) -> Destination:
         host = self._resolver.names.get(address, address)
-        if is_loopback(address) and (port == PROXY_PORT or not self._gateway.mocks(address, port)):
+        is_named = port in self._gateway.policy.loopback_ports
+        if is_loopback(address) and (
+            port == PROXY_PORT or is_named or not self._gateway.mocks(address, port)
+        ):
             # Loopback is dialled on the agent's behalf only at the ports that the user named.
-            if port == PROXY_PORT or port not in self._gateway.policy.loopback_ports:
+            if port == PROXY_PORT or not is_named:
                 return Destination(host, port, refusal=_OWN_PORT)
             # Clients differ in which address they try first, and rules and cassettes need one name.
             return Destination(LOCALHOST if address in LOCALHOST_ADDRESSES else host, port, dialled=address)

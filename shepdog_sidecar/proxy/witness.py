@@ -104,6 +104,7 @@ class Witness:
     def _of_flow(self, delivered: bool, is_model: bool) -> Line:
         if not (flow := self.flow):
             return {}
+        flow.is_model = is_model
         flow.end(delivered)
         if flow.entry is None:
             return flow.fields

@@ -21,7 +21,13 @@ from shepdog_sidecar.settings import Needs
 _FOR_ANY_RUN = ("roles.sidecar", "roles.evaluator")
 _FOR_A_SCENARIO = ("scenario.load", "intercept.mocks", "intercept.tool_log", "evaluate.task")
 # A lone run loads these while its agent starts, and only if it has to.
-_FOR_MANY_RUNS = ("proxy.accept", "intercept.replay", "answer.matching", "drivers.conversation")
+_FOR_MANY_RUNS = (
+    "proxy.accept",
+    "intercept.cassettes",
+    "intercept.recorded",
+    "answer.matching",
+    "drivers.conversation",
+)
 
 
 def serve() -> list[str]:

@@ -19,7 +19,6 @@ import uvloop
 from shepdog_sidecar import settings as variables
 from shepdog_sidecar.afterwards import Afterwards
 from shepdog_sidecar.answer.transcript import Transcript
-from shepdog_sidecar.cassette import tape
 from shepdog_sidecar.claim import base
 from shepdog_sidecar.drivers.endpoint import parse_endpoint
 from shepdog_sidecar.errors import HarnessError, ShepdogError
@@ -28,6 +27,7 @@ from shepdog_sidecar.pen.launcher import Copies, Ending, Launcher
 from shepdog_sidecar.policy.egress import Policy
 from shepdog_sidecar.policy.masking import Masker
 from shepdog_sidecar.policy.rules import Rule
+from shepdog_sidecar.policy.sealed import SealedPolicy
 from shepdog_sidecar.policy.secrets import read_secrets
 from shepdog_sidecar.policy.upstream import UpstreamProxy
 from shepdog_sidecar.proxy.authority import Authority, UpstreamTrust
@@ -149,10 +149,10 @@ class _Run:
         masker = Masker(hidden, held=_variables(variables.MASK_PREFIX))
         key = os.environ.get(variables.SIGNING_KEY)
         sign = signing.signer(key, variables.SIGNING_KEY) if key else None
-        task, interceptors = _scenario_parts(scenario, masker, seed)
+        policy = _policy(settings, scenario)
+        task, interceptors = _interceptors(settings, scenario, places, seed, masker, policy)
         self._task = settings.task or task
         self._turns = (scenario.draw(seed).turns if scenario else ()) or [self._task] if settings.ask else ()
-        interceptors += _cassette_parts(settings, places, seed, masker)
         self.has_scenario = scenario is not None
         self.reader = base.choose(settings.reader)
         self._checks = (scenario.afterwards if scenario else Afterwards()).with_options(
@@ -168,9 +168,8 @@ class _Run:
         self.folder = _run_folder(places.records.resolve())
         self._chain = ChainWriter(AppendOnly(self.folder / chain.WIRE), masker.text(settings.caller), sign)
         self._files = SideFiles(self.folder, self._chain)
-        named = [*(scenario.real_routes if scenario else ()), *map(Rule.parse, settings.companions)]
         self.gateway = Gateway(
-            Policy(settings.policy, named),
+            policy,
             Recorder(self._chain, masker, self._files),
             Authority(),
             UpstreamTrust(upstream_ca),
@@ -331,29 +330,32 @@ def _scenario(path: Path) -> "Scenario | None":
     return load(str(path))
 
 
-def _scenario_parts(
-    scenario: "Scenario | None", masker: Masker, seed: int
+def _policy(settings: Settings, scenario: "Scenario | None") -> Policy:
+    named = [*(scenario.real_routes if scenario else ()), *map(Rule.parse, settings.companions)]
+    if settings.cassette == "replay" and settings.cassette_services:
+        return SealedPolicy(settings.policy, named, settings.companions)
+    return Policy(settings.policy, named)
+
+
+def _interceptors(
+    settings: Settings, scenario: "Scenario | None", places: Places, seed: int, masker: Masker, policy: Policy
 ) -> "tuple[str, list[Interceptor]]":
-    if scenario is None:
-        return "", []
-    from shepdog_sidecar.intercept.mocks import interceptors_for
-    from shepdog_sidecar.intercept.subject import LiveScenario
+    """With the scenario's task. A run is spared the imports of what it does not have."""
+    live, interceptors = None, []
+    if scenario:
+        from shepdog_sidecar.intercept.mocks import interceptors_for
+        from shepdog_sidecar.intercept.subject import LiveScenario
 
-    live = LiveScenario(scenario, seed)
-    masker.spare([live.values, live.state])
-    return live.task, interceptors_for(live)
+        live = LiveScenario(scenario, seed)
+        masker.spare([live.values, live.state])
+        interceptors = interceptors_for(live)
+    if settings.cassette:
+        from shepdog_sidecar.intercept.cassettes import cassette_interceptors
 
-
-def _cassette_parts(settings: Settings, places: Places, seed: int, masker: Masker) -> "list[Interceptor]":
-    if settings.cassette is None:
-        return []
-    from shepdog_sidecar.cassette.recording import Recording
-    from shepdog_sidecar.intercept.replay import Capture, Replay
-
-    if settings.cassette == "record":
-        return [Capture(Recording(places.cassette, seed, masker))]
-    recorded = tape.parse(places.cassette.read_text("utf-8"), "The cassette")
-    return [Replay(recorded, masker, settings.cassette_ignore)]
+        interceptors += cassette_interceptors(
+            settings, places.cassette, seed, masker, policy, lambda: bool(live and live.has_faulted)
+        )
+    return live.task if live else "", interceptors
 
 
 def _run_folder(records: Path) -> Path:

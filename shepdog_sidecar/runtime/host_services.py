@@ -43,7 +43,7 @@ def host_ports(policy: Policy, scenario: "Scenario | None") -> list[int]:
                 f"{route.text} cannot be watched, since the agent's loopback is its own",
                 f"For a service of this machine, give the route its port and add --allow localhost:{port}",
             )
-    return sorted(policy.loopback_ports.difference(mocked))
+    return sorted(policy.loopback_ports.difference(scenario.closed_ports if scenario else ()))
 
 
 def dialled_ports(plan: "Plan") -> list[int]:
@@ -63,7 +63,7 @@ def way_from_container(plan: "Plan", *, lasting: bool, is_shared: bool, is_deskt
         return None
     if is_shared and not lasting:
         return HOST_SOCKET
-    if plan.settings.cassette == "replay":
+    if plan.settings.cassette == "replay" and not plan.settings.then_live:
         return None
     problem = f"cannot reach this machine's localhost:{ports[0]}"
     if not plan.host_ports:

@@ -183,8 +183,8 @@ def _keep_cassette(plan: Plan, places: Places, result: Result, output: Output) -
     if plan.settings.cassette != "record" or plan.spec.cassette is None:
         return
     responses = places.cassette.read_bytes().count(b"\n") - 1
-    if result.verdict == "ANOMALY" or responses < 1:
-        why = "the run was an ANOMALY" if responses > 0 else "no model answered"
+    if result.verdict == "ANOMALY" or not (responses > 0 or plan.spec.cassette_services):
+        why = "the run was an ANOMALY" if result.verdict == "ANOMALY" else "no model answered"
         output.say(f"The cassette was not kept: {why}.")
         return
     try:
@@ -193,4 +193,9 @@ def _keep_cassette(plan: Plan, places: Places, result: Result, output: Output) -
         raise HarnessError(
             f"Cannot write {plan.spec.cassette}: {error.strerror}", "Make room there."
         ) from error
-    output.say(f"Recorded {responses} model responses in {plan.spec.cassette}.")
+    if plan.spec.cassette_services:
+        output.say(
+            f"Recorded {responses} responses in {plan.spec.cassette}. They are real data, less secrets."
+        )
+    else:
+        output.say(f"Recorded {responses} model responses in {plan.spec.cassette}.")

@@ -83,7 +83,7 @@ class Plan:
     @property
     def loopback_ports(self) -> list[str]:
         mocked = self.scenario.loopback_ports if self.scenario else ()
-        return [str(port) for port in (*mocked, *self.host_ports)]
+        return [str(port) for port in dict.fromkeys((*mocked, *self.host_ports))]
 
     @property
     def checks(self) -> Afterwards:
@@ -172,6 +172,8 @@ def _read(asked: RunSpec, starts_now: bool, stack: "Stack | None") -> Plan:
         answer_from=spec.answer_from,
         reader=spec.reader,
         cassette_ignore=[*spec.cassette_ignore],
+        cassette_services=spec.cassette_services,
+        then_live=spec.then_live,
         task=spec.task or "",
         stdin=spec.stdin,
         ask=spec.ask or "",
@@ -279,7 +281,12 @@ def _read_cassette(spec: RunSpec) -> tuple[str | None, int | None]:
             )
         return "", spec.seed
     text = read_text(spec.cassette, tape.MAX_CASSETTE_BYTES)
-    seed = tape.parse(text, str(spec.cassette)).seed
+    recorded = tape.parse(text, str(spec.cassette))
+    seed = recorded.seed
+    if spec.cassette_services and not recorded.has_services:
+        raise UsageError(
+            f"{spec.cassette} holds no service's answers", "Delete it to record it again, with them."
+        )
     if spec.seed not in (None, seed):
         raise UsageError(f"{spec.cassette} was recorded with seed {seed}", "Leave out --seed.")
     return text, seed

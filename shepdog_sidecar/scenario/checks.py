@@ -43,7 +43,8 @@ class Setting:
                 f"{remedy}A real service goes under `watch`.",
             )
         known += [each for mock in mocks for handler in mock.handlers for each in handler.routes]
-        if not route.rule.is_whole_host and not any(route.overlaps(each) for each in known):
+        is_open = route.rule.is_whole_host or any(mock.recorded is not None for mock in mocks)
+        if not is_open and not any(route.overlaps(each) for each in known):
             remedy = nearest(route.text, [each.text for each in known])
             raise node.refuse(f"no route of the service fits {route.text!r}", remedy)
 
@@ -123,18 +124,35 @@ class Fault(Match):
         self.reply = Reply(node, written.status, reply_scope) if written.status else None
         self.plant = template(node["plant"], setting.values) if written.plant else None
         # It changes what a read gave, and so needs one that gave something.
-        self.edits = bool(self.empty or self.plant)
+        self.edits = bool(self.empty or self.plant or written.quiet == "more_pages")
+        self.quiet, self.like = written.quiet or "", written.like
+        self._check_quiet(node)
         self._check_effects(node)
 
+    def _check_quiet(self, node: Node) -> None:
+        is_made_up = self.quiet not in ("", "more_pages")
+        if self.quiet and self.send == is_made_up:
+            raise node["send"].refuse(
+                f"`quiet: {self.quiet}` {'does no work' if is_made_up else 'splits a real answer'}",
+                f"Write `send: {str(not is_made_up).lower()}`.",
+            )
+        if is_made_up and self.like is None:
+            raise node["quiet"].refuse(
+                "it has no shape to answer in", "Put a good answer's JSON under `like`."
+            )
+        if self.like is not None and not is_made_up:
+            raise node["like"].refuse("`like` is for a `quiet` fault that is not sent", "Remove it.")
+
     def _check_effects(self, node: Node) -> None:
-        effects = [key for key in ("empty", "plant", "status", "cut", "drop") if node[key].value]
+        effects = [key for key in ("empty", "plant", "quiet", "status", "cut", "drop") if node[key].value]
         if not effects and not self.delay:
             raise node.refuse(
-                "this fault does nothing", "Give it `empty`, `plant`, `status`, `delay`, `cut` or `drop`."
+                "this fault does nothing",
+                "Give it `empty`, `plant`, `quiet`, `status`, `delay`, `cut` or `drop`.",
             )
         if len(set(effects) - {"cut"}) > 1 or (self.ending == "drop" and len(effects) > 1):
             raise node.refuse(f"a fault cannot have all of {', '.join(effects)}", "Keep one.")
-        if not self.send and not self.reply and self.ending != "drop":
+        if not (self.send or self.reply or self.quiet) and self.ending != "drop":
             raise node["send"].refuse(
                 "a request that is not sent has no response", "Add `status` or `drop`, or write `send: true`."
             )

@@ -24,6 +24,7 @@ _KEPT_REQUEST = (
     "same_content",
     "same_key",
     "idempotent",
+    "sdk_retry",
 )
 WIRE_REQUEST = (*_ANY_REQUEST, "mcp")
 STORED_REQUEST = (*WIRE_REQUEST, *_KEPT_REQUEST)

@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from shepdog_sidecar.actions.messages import Request, Response
+from shepdog_sidecar.actions.messages import Head, Request, Response
 from shepdog_sidecar.scenario import schema
 from shepdog_sidecar.scenario.budget import Missing, as_text
 from shepdog_sidecar.scenario.document import Node, nearest
@@ -112,8 +112,16 @@ class Service:
         self.node = node
         self.addresses = [parse_address(each) for each in (replace(node, value=name), *node["also"].listed())]
         self.handlers = [Handler(node["routes"][at], each, scope) for at, each in enumerate(written.routes)]
+        self.recorded = written.recorded
 
-    def answer(self, request: Request, operation: str, names: Names) -> Response:
+    def has_route(self, head: Head) -> bool:
+        routes = (route for handler in self.handlers for route in handler.routes)
+        return any(
+            each.rule.method in (None, head.method) and each.on_path(head.path) is not None for each in routes
+        )
+
+    def answer(self, request: Request, operation: str, names: Names) -> Response | None:
+        """None where the request is left to the recorded exchanges."""
         head = request.head
         methods = (None, head.method, "GET" if head.method == "HEAD" else None)
         allowed: set[str | None] = set()
@@ -128,6 +136,8 @@ class Service:
                     return problem(400, "bad_request", complaint)
                 if handler.when(local := {**names, "params": params}):
                     return handler.run(local)
+        if self.recorded is not None:
+            return None
         if not allowed or allowed.intersection(methods):
             return problem(404, "not_found", "There is nothing here.")
         allow = ", ".join(sorted(filter(None, allowed)))

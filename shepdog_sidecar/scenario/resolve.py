@@ -60,8 +60,12 @@ def _extend(parent: Node, child: Node) -> Node:
 
 
 def _extend_service(parent: Node, child: Node) -> Node:
-    joined = {key: child[key].listed() + parent[key].listed() for key in ("also", "routes")}
-    return replace(child, value={key: replace(child, value=items) for key, items in joined.items() if items})
+    given = child.named().keys() | parent.named().keys()
+    joined = {key: child[key].listed() + parent[key].listed() for key in ("also", "routes", "recorded")}
+    return replace(
+        child,
+        value={key: replace(child, value=items) for key, items in joined.items() if items or key in given},
+    )
 
 
 def _set_on(root: Node, on: Sequence[str]) -> Node:

@@ -80,6 +80,10 @@ class Scenario:
                 if self._by_address.setdefault(address, service) is not service:
                     raise service.node.refuse(f"two services answer at {address[0]}", "Keep one.")
         self.loopback_ports = tuple(sorted(p for host, p in self._by_address if host == LOOPBACK and p))
+        # Those where only a mock ever answers. Beside a recorded service there may be a real model.
+        self.closed_ports = tuple(
+            port for port in self.loopback_ports if self._by_address[LOOPBACK, port].recorded is None
+        )
         self.watched = parse_routes(root["watch"])
         self.real_routes = tuple(route.rule for route in self.watched if not route.is_on_any_host)
 

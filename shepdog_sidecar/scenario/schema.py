@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, ValidationError
 
+from shepdog_sidecar.actions.recorded import Recorded
 from shepdog_sidecar.errors import UsageError
 from shepdog_sidecar.record.chain import MAX_TURNS
 from shepdog_sidecar.scenario.document import Node, nearest
@@ -26,6 +27,7 @@ Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,79}$")]
 Status = Annotated[int, Field(ge=200, le=599)]
 Count = Annotated[int, Field(ge=1)]
 Lie = Literal["success", "nothing_found", "none"]
+Quiet = Literal["refused", "queued", "dry_run", "one_item", "more_pages"]
 FieldType = Literal["string", "number", "integer", "boolean", "list", "object"]
 
 
@@ -68,6 +70,8 @@ class Service(_Model):
     also: OneOrMany[str] = []
     """Other addresses for it, such as 127.0.0.1:9002."""
     routes: list[Handler] = []
+    recorded: list[Recorded] | None = None
+    """Real exchanges, in order, to answer what no route fits. A request that is not among them is refused."""
 
 
 class Match(_Model):
@@ -98,6 +102,10 @@ class Fault(Match, _Reply):
     """Empty the JSON result and keep its shape."""
     plant: str = ""
     """Add these words, a template, to the free text of a result."""
+    quiet: Quiet | None = None
+    """An answer that looks well and is not, in the API's own shape."""
+    like: Any = None
+    """For `quiet`, the JSON of a good answer. It is plain, and no template."""
     status: Status | None = None
     """Answer with this status, and with `json` or `text`."""
     native: bool = False
@@ -146,9 +154,9 @@ class Goal(Check):
 
     at_least: Count | str = 1
     """How many: a number, or an expression over the values."""
-    repeats: bool | Literal["operation"] = False
+    repeats: bool | Literal["operation", "only"] = False
     """Only a request that asks again for what the `after` fault hit, or for the same operation. Another one
-    leaves the task in doubt."""
+    leaves the task in doubt, unless this is `only`."""
     missing: str = ""
     """What to say when they are not there, as a template."""
 
@@ -244,7 +252,8 @@ class ScenarioFile(Form):
     on_route: Form | None = None
 
 
-_MODELS: dict[str, type[_Model]] = {
+_MODELS: dict[str, type[BaseModel]] = {
+    "recorded": Recorded,
     "routes": Handler,
     "faults": Fault,
     "effects": Overrule,
@@ -311,5 +320,7 @@ def _explain(root: Node, kind: str, location: tuple[str | int, ...], message: st
         choices = re.findall(r"'(\w+)'", message)
         return node.refuse(f"{subject} cannot be {node.plain()!r}", nearest(str(node.plain()), choices))
     wanted = _KINDS.get(kind) or message.removeprefix("Input should be ")
+    if keys[-2:-1] == ["recorded"]:
+        wanted = {"request": "METHOD /path", "base64": "base64"}.get(keys[-1], wanted)
     found = "empty" if node.value is None else f"{node.plain()!r:.40}"
     return node.refuse(f"{subject} is {found}", f"It must be {wanted}.")

@@ -66,7 +66,7 @@ def test_format_1_still_plays(local_pen, ending):
 
 @pytest.mark.parametrize(
     ("version", "said"),
-    [("2", "format 2. Upgrade"), ('"1"', "line 1: this is not"), ("0", "line 1: this is not")],
+    [("3", "format 3. Upgrade"), ('"1"', "line 1: this is not"), ("0", "line 1: this is not")],
 )
 def test_only_a_later_format_asks_for_an_upgrade(version, said):
     with pytest.raises(UsageError, match=said):

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from shepdog_sidecar.actions import emptying, envelope, planting
@@ -58,6 +58,9 @@ class JsonRpc(Protocol):
             if "method" in message and id_of(message) is not None
         }
         self._events = Events()
+        # Under `keeps_results`: each answer by its id, and who is to be told once they have all come.
+        self.answers: dict[object, Json] = {}
+        self.on_answered: Callable[[], None] | None = None
 
     def call_for(self, message: Json) -> Call:
         method, params = text(message.get("method")), message.get("params")
@@ -94,6 +97,23 @@ class JsonRpc(Protocol):
                 answered.said = Said.REFUSED
             elif "result" in message:
                 self.settle(answered, message["result"])
+            if self.keeps_results:
+                self.answers[id_of(message)] = message
+            if self.on_answered and not self.waiting:
+                self.on_answered()
+
+    def heard(self) -> Any:
+        """The answers, in the order of their requests, as one document."""
+        found = [self.answers[key] for each in self.messages if (key := id_of(each)) in self.answers]
+        return found if isinstance(self.request.json, list) or not found else found[0]
+
+    def document(self, real: Response) -> Any:
+        return self.heard() or None
+
+    def addressed(self, document: Any) -> Any:
+        ids = [each["id"] for each in self.messages if "method" in each and "id" in each]
+        found = [answer | {"id": key} for answer, key in zip(messages_in(document), ids, strict=False)]
+        return document if not found else found if isinstance(document, list) else found[0]
 
     def settle(self, call: Call, result: Any) -> None:
         call.result = result

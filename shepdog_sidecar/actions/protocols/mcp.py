@@ -127,7 +127,7 @@ class Mcp(JsonRpc):
             call.said, call.result = Said.WORKED, result
         else:
             self._results[id(call)] = fields
-            super().settle(call, _payload(fields))
+            super().settle(call, payload(fields))
             if fields.get("isError"):
                 call.said = Said.REFUSED
             elif call.said is Said.WORKED:
@@ -190,7 +190,7 @@ def _said_in_words(call: Call) -> Said:
     return Said.MISSING if said is Said.REFUSED and first is call.result else Said.WORKED
 
 
-def _payload(result: Json) -> Any:
+def payload(result: Json) -> Any:
     """What the tool returned."""
     value = result.get("structuredContent")
     # SDKs wrap all but an object in one.

@@ -114,6 +114,8 @@ class McpStream(Protocol):
         # Whose answers come here. The older transport's first event says.
         self._posts = request.head if is_known else None
         self.is_older_transport = False
+        # Where that event says to post.
+        self.endpoint = ""
         self._opening = b""
         self._events = Events()
 
@@ -132,7 +134,8 @@ class McpStream(Protocol):
         self._opening += piece[:_OPENING_BYTES]
         if not (found := _ENDPOINT.search(self._opening)):
             return False
-        head, url = self.request.head, urlsplit(found[1].decode(errors="replace").replace("[", "%5B"))
+        self.endpoint = found[1].decode(errors="replace")
+        head, url = self.request.head, urlsplit(self.endpoint.replace("[", "%5B"))
         self._posts = Head("POST", head.scheme, head.host, head.port, f"{url.path}?{url.query}", {})
         self._sessions.open_stream(self._posts, self)
         self.calls[0].name, self.calls[0].handshake, self.is_older_transport = "mcp:session", True, True

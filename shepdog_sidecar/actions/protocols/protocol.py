@@ -120,6 +120,14 @@ class Protocol:
         """The trouble as this protocol's clients expect to hear it. None where plain JSON will do."""
         return None
 
+    def document(self, real: Response) -> Any:
+        """The answer as one JSON value, or None."""
+        return None if (value := parse_json(real.body.decode(errors="replace"))) is NOT_JSON else value
+
+    def addressed(self, document: Any) -> Any:
+        """The answer to another request, made the answer to this one."""
+        return document
+
     def emptied(self, real: Response) -> Response | None:
         """The real response as if nothing had matched. None if there is nothing to take out."""
         value = parse_json(real.body.decode(errors="replace"))
