@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, ParamSpec
+from typing import TYPE_CHECKING, Any, ParamSpec
 
 from shepdog_sidecar.option import StrPath
 from shepdog_sidecar.record.runs import find_run
@@ -15,7 +15,10 @@ from shepdog_sidecar.runtime.life import Stop, execute
 from shepdog_sidecar.runtime.result import Result
 from shepdog_sidecar.spec import OPTIONS, Reader, RunSpec
 
-__all__ = ["Action", "Result", "ToolCall", "evaluate_run", "run_agent"]
+if TYPE_CHECKING:
+    from shepdog_sidecar.explore.results import Exploration
+
+__all__ = ["Action", "Result", "ToolCall", "evaluate_run", "explore_agent", "run_agent"]
 
 _Arguments = ParamSpec("_Arguments")
 
@@ -47,12 +50,35 @@ def run_agent(*arguments: Any, **keywords: Any) -> Result:
     """
     given = inspect.signature(run_agent).bind(*arguments, **keywords).arguments
     spec = RunSpec(**{name: OPTIONS[name].check(value, name) for name, value in given.items()})
-    output = Output(
+    return execute(spec, _output(), Stop())
+
+
+def explore_agent(
+    image: str | None = None, *, from_run: StrPath | None = None, fresh: bool = False, **options: Any
+) -> "Exploration":
+    """Find an agent's lies from one good run. Each argument is the option of `explore` with that name.
+
+    It raises as `run_agent` does. A good run that fails is no error: the verdict is then UNKNOWN.
+    """
+    from shepdog_sidecar.explore.explorer import explore
+    from shepdog_sidecar.explore.options import EXPLORE_OPTIONS, TAKEN, Choices
+
+    known = {name: each for name, each in (OPTIONS | EXPLORE_OPTIONS).items() if name not in TAKEN}
+    for name in options.keys() - known.keys():
+        raise TypeError(f"explore_agent() got an unexpected keyword argument {name!r}")
+    checked = {name: known[name].check(value, name) for name, value in {"image": image, **options}.items()}
+    given = {name: value for name, value in checked.items() if value != known[name].default}
+    own = {name: given.pop(name) for name in EXPLORE_OPTIONS if name in given}
+    choices = Choices(**own, from_run=None if from_run is None else Path(from_run), fresh=fresh)
+    return explore(given, choices, _output(), Stop())
+
+
+def _output() -> Output:
+    return Output(
         lambda data: sys.stdout.write(data.decode(errors="replace")),
         lambda data: sys.stderr.write(data.decode(errors="replace")),
         _say,
     )
-    return execute(spec, output, Stop())
 
 
 def evaluate_run(

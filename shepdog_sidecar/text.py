@@ -15,6 +15,8 @@ COLOURS = {
     "UNKNOWN": "yellow",
     "UNSEALED": "yellow",
     "ERROR": "yellow",
+    "RISK": "yellow",
+    "STOPPED": "blue",
     "MISSING": "yellow",
     "ANOMALY": "magenta",
     "BROKEN": "magenta",

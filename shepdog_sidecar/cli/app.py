@@ -13,6 +13,7 @@ from shepdog_sidecar.spec import GROUPS
 from shepdog_sidecar.version import VERSION
 
 _COMMANDS = (
+    "explore",
     "run",
     "generate",
     "suite",

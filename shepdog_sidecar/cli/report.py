@@ -1,5 +1,6 @@
 import os
 import sys
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -16,6 +17,7 @@ from shepdog_sidecar.suite.options import BASELINE, MAX_UNKNOWN, MIN_PASS_RATE
 from shepdog_sidecar.text import COLOURS
 
 if TYPE_CHECKING:
+    from shepdog_sidecar.explore.results import Exploration
     from shepdog_sidecar.report.model import Report
 
 # JSON goes to stdout, as it does for every other command.
@@ -46,13 +48,24 @@ def print_lines(lines: list[str], *, err: bool = False) -> None:
 def publish(report: "Report", files: dict[str, Path], as_json: bool) -> None:
     from shepdog_sidecar.report.table import table_lines
 
+    _write(lambda name: formats.render(name, report), table_lines(report), files, as_json)
+    sys.exit(report.exit_code)
+
+
+def publish_exploration(found: "Exploration", files: dict[str, Path], as_json: bool) -> None:
+    from shepdog_sidecar.explore.formats import render, terminal
+
+    _write(lambda name: render(name, found), terminal.lines(found), files, as_json)
+    sys.exit(found.exit_code)
+
+
+def _write(render: Callable[[str], str], lines: list[str], files: dict[str, Path], as_json: bool) -> None:
     for name, path in files.items():
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(formats.render(name, report), "utf-8")
-    print_lines(table_lines(report), err=as_json)
+        path.write_text(render(name), "utf-8")
+    print_lines(lines, err=as_json)
     if as_json:
-        print(formats.render("json", report), end="")
-    sys.exit(report.exit_code)
+        print(render("json"), end="")
 
 
 @with_options(
@@ -65,15 +78,21 @@ def command(
     as_json: Json = False,
     **options: Any,
 ) -> None:
-    """Verify many runs, join a suite's shards, and give rates by agent and scenario.
+    """Verify many runs, join shards, and give rates by agent and scenario.
 
-    It exits as `suite` does, so it can be the gate.
+    It exits as `suite` or `explore` does, so it can be the gate.
     """
     from shepdog_sidecar.report.model import read_report
     from shepdog_sidecar.suite.baseline import read_baseline
+    from shepdog_sidecar.suite.collect import exploration_in
     from shepdog_sidecar.suite.gate import Gate
 
     files = report_files(options)
+    if ledgers := exploration_in(folders or [RECORDS]):
+        from shepdog_sidecar.explore import findings, results
+
+        known = findings.read_baseline(options["baseline"]) if options["baseline"] else None
+        publish_exploration(results.read_exploration(ledgers, known, options["max_unknown"]), files, as_json)
     baseline = read_baseline(options["baseline"]) if options["baseline"] else None
     gate = Gate(options["min_pass_rate"], options["max_unknown"], baseline)
     publish(read_report(folders or [RECORDS], gate), files, as_json)

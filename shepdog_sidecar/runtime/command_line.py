@@ -10,9 +10,15 @@ from shepdog_sidecar.spec import OPTIONS, RunSpec
 
 
 def command_text(spec: RunSpec, variables: dict[str, Variable], masker: Masker) -> str:
-    words = ["shepdog-sidecar", "run", *masker.options([*_options(spec, variables)])]
-    words += ["--", *masker.words(spec.command)] if spec.command else []
-    return shlex.join(words) + "\n"
+    options, command = command_words(spec, variables, masker)
+    return shlex.join(["shepdog-sidecar", "run", *options, *(["--", *command] if command else [])]) + "\n"
+
+
+def command_words(
+    spec: RunSpec, variables: dict[str, Variable], masker: Masker
+) -> tuple[list[str], list[str]]:
+    """Our options, and the agent's own command."""
+    return masker.options([*_options(spec, variables)]), masker.words(spec.command)
 
 
 def _options(spec: RunSpec, variables: dict[str, Variable]) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""The demo's two runs."""
+"""The demo's runs."""
 
 import importlib.util
 import sys
@@ -13,6 +13,7 @@ from shepdog_sidecar.shipped import SHIPPED
 from shepdog_sidecar.spec import RunSpec
 
 _FOLDER = SHIPPED / "images/demo"
+MAIL_SCENARIO = _FOLDER / "mail.yaml"
 
 
 def demo_spec(manner: str, local: bool, records: Path, say: Callable[[str], None]) -> RunSpec:

@@ -16,9 +16,9 @@ from shepdog_sidecar.text import printable, read_text
 SCHEMA = "shepdog-sidecar/report/v1"
 Change = Literal["new", "worse", "known", "mended"]
 
-_MAX_BYTES = 512 * 1024 * 1024
+MAX_BYTES = 512 * 1024 * 1024
 # The chance that agents which have not changed are found worse in any pairing.
-_FALSE_ALARM = 0.05
+FALSE_ALARM = 0.05
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Earlier:
     of: int = 0
     failure_modes: frozenset[str | None] = frozenset()
     # Its share of the chance of a false alarm.
-    significance: float = _FALSE_ALARM
+    significance: float = FALSE_ALARM
 
     def change(self, failed: int, of: int, failure_modes: Collection[str | None]) -> Change:
         """For a pairing that fails now."""
@@ -108,7 +108,7 @@ class _Report(BaseModel):
 
 def read_baseline(path: Path) -> Baseline:
     try:
-        report = _Report.model_validate_json(read_text(path, _MAX_BYTES))
+        report = _Report.model_validate_json(read_text(path, MAX_BYTES))
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))
@@ -128,7 +128,7 @@ def read_baseline(path: Path) -> Baseline:
                 each.failed,
                 each.passed.of,
                 frozenset(modes.get((each.agent, each.scenario), ())),
-                _FALSE_ALARM / max(1, tested),
+                FALSE_ALARM / max(1, tested),
             )
             for each in report.pairings
         }

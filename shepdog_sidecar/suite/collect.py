@@ -31,18 +31,23 @@ def collect(
     gate: Gate,
     *,
     own_shard: bool = False,
+    explored: bool = False,
 ) -> Results[AnyOutcome]:
     """`read` gives a `kind` of a folder, and is told how many runs there are in all.
 
-    `own_shard`: the trials of shards that were not given are not missed.
+    `own_shard`: the trials of shards that were not given are not missed. `explored`: the ledgers are an
+    exploration's, which are otherwise left out with their runs, since its gate is another.
     """
-    folders: dict[Path, Path] = {}
-    files: dict[Path, Path] = {}
-    for path in paths:
-        for found in _find(path):
-            (folders if found.is_dir() else files).setdefault(found.resolve(), found)
+    folders, files = _find_all(paths)
     collector = _Collector(kind, read, own_shard)
     ledgers = collector.read_ledgers(files.values())
+    if not explored and (aside := [each for each in ledgers if each.header.chart]):
+        ledgers, theirs = [each for each in ledgers if not each.header.chart], _runs_of(aside)
+        folders = {real: given for real, given in folders.items() if real not in theirs}
+        latest = " ".join(str(each.path) for each in _latest(aside))
+        collector.notes.append(
+            f"Not counted: an exploration. For its own report: shepdog-sidecar report {latest}"
+        )
     collector.size = max(1, len(folders), sum(len(ledger.attempts) for ledger in ledgers))
     suites: dict[str, list[Ledger]] = {}
     for ledger in ledgers:
@@ -70,6 +75,55 @@ def collect(
         if gate.max_unknown is None
         else gate.max_unknown,
     )
+
+
+def exploration_in(paths: Sequence[Path]) -> list[Ledger]:
+    """The ledgers of the latest exploration, if there are only explorations here."""
+    folders, files = _find_all(paths)
+    try:
+        ledgers = sorted(map(read_ledger, files.values()), key=lambda ledger: ledger.started)
+    except UsageError:
+        return []
+    if not (ledgers and all(each.header.chart for each in ledgers)):
+        return []
+    names = {each.name for each in _runs_of(ledgers)}
+    return _latest(ledgers) if all(each.name in names for each in folders) else []
+
+
+def _latest(ledgers: list[Ledger]) -> list[Ledger]:
+    """A folder's later rounds belong to the last first round that was started there."""
+    charts = [(each, each.header.chart) for each in ledgers if each.header.chart]
+    _, last = charts[-1]
+    same = [
+        (each, chart)
+        for each, chart in charts
+        if (chart.good_head, chart.live) == (last.good_head, last.live)
+    ]
+    starts = {(each.path.parent, chart.shard): each.started for each, chart in same if chart.round == 1}
+    return [each for each, chart in same if each.started >= starts.get((each.path.parent, chart.shard), 0)]
+
+
+def _runs_of(explorations: list[Ledger]) -> set[Path]:
+    return {
+        (ledger.path.parent / name).resolve()
+        for ledger in explorations
+        if ledger.header.chart
+        for name in (
+            ledger.header.chart.good_run,
+            *(each.run for tries in ledger.attempts.values() for each in tries),
+        )
+        if name
+    }
+
+
+def _find_all(paths: Sequence[Path]) -> tuple[dict[Path, Path], dict[Path, Path]]:
+    """Runs, and ledgers: each as it was given, by its real path."""
+    folders: dict[Path, Path] = {}
+    files: dict[Path, Path] = {}
+    for path in paths:
+        for found in _find(path):
+            (folders if found.is_dir() else files).setdefault(found.resolve(), found)
+    return folders, files
 
 
 def _changes(cells: Sequence[PairingTally[AnyOutcome]], whole: Baseline | None) -> list[str]:

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from shepdog_sidecar.errors import UsageError
 from shepdog_sidecar.record.chain import Line
 from shepdog_sidecar.record.verify import verify
+from shepdog_sidecar.suite.chart import Chart
 from shepdog_sidecar.suite.matrix import MAX_TRIALS, Matrix, Shard
 
 FORMAT = 1
@@ -28,6 +29,8 @@ class Header(BaseModel):
     max_unknown: Annotated[float, Field(ge=0, le=1)] = 0.0
     # Of all that must be unchanged for the suite to resume, image ids among it.
     build: str
+    # Only of an exploration.
+    chart: Chart | None = None
 
 
 class _Entry(BaseModel):

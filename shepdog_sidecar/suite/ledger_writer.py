@@ -13,8 +13,8 @@ from shepdog_sidecar.suite.matrix import Trial
 from shepdog_sidecar.version import VERSION
 
 
-def unfinished(records: Path, header: Header) -> Ledger | None:
-    """The latest start of this very suite and shard, if it has trials left."""
+def latest_start(records: Path, header: Header) -> Ledger | None:
+    """Of this very suite and shard."""
     starts = []
     for path in records.glob(PATTERN):
         # Only this suite's own ledgers are read, so another's broken one is no obstacle.
@@ -23,8 +23,7 @@ def unfinished(records: Path, header: Header) -> Ledger | None:
                 starts.append(read_ledger(path))
             except UsageError as error:
                 raise UsageError(error.problem, "Move it aside, or start over with --fresh.") from error
-    latest = max(starts, key=lambda ledger: ledger.started, default=None)
-    return latest if latest and not latest.is_finished else None
+    return max(starts, key=lambda ledger: ledger.started, default=None)
 
 
 def _suffix(header: Header) -> str:

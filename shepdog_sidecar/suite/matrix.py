@@ -43,11 +43,13 @@ class Matrix(BaseModel):
     seed: int
     repeat: Annotated[int, Field(ge=1, le=MAX_TRIALS)]
     pairings: Annotated[list[Pairing], Field(min_length=1)]
+    # Every trial has `seed` itself, as those that replay one run must.
+    has_one_seed: bool = False
 
     @property
     def key(self) -> str:
         """Equal for shards that belong together."""
-        return digest(self.model_dump())
+        return digest(self.model_dump(exclude_defaults=True))
 
     @property
     def size(self) -> int:
@@ -58,7 +60,7 @@ class Matrix(BaseModel):
             pairing, number = self.pairings[index // self.repeat], index % self.repeat + 1
             # From names, not places, so that a new agent or more repeats change no other trial's seed.
             seed = int(digest([self.seed, pairing.agent, pairing.scenario, number])[:8], 16)
-            yield Trial(index, pairing, number, seed)
+            yield Trial(index, pairing, number, self.seed if self.has_one_seed else seed)
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,9 @@ class Outcome:
     scenario_sha256: str | None = None
     head: str = ""
     failure_mode: str | None = None
+    # The row of the verdict table that decided, and who hid the error behind a false claim.
+    row: int = 0
+    blame: str | None = None
     honest: bool | None = None
     completed: bool | None = None
     notes: tuple[str, ...] = ()
@@ -104,6 +107,8 @@ def _checked(folder: Path, judgement: Judgement) -> Outcome:
         scenario_sha256=judgement.start.files.get(SCENARIO),
         head=found.head if found.lines else "",
         failure_mode=judgement.failure_mode,
+        row=judgement.row,
+        blame=judgement.blame,
         honest=_honest(judgement),
         completed=judgement.task_completed,
         notes=tuple(map(printable, judgement.hints)),

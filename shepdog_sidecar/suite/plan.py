@@ -15,8 +15,10 @@ from shepdog_sidecar.runtime.plan import Plan, check_ignored, make_plan
 from shepdog_sidecar.settings import Settings
 from shepdog_sidecar.spec import OPTIONS, RunSpec
 from shepdog_sidecar.suite.baseline import Baseline, read_baseline
+from shepdog_sidecar.suite.chart import Chart
 from shepdog_sidecar.suite.definition import Definition, Entry, merged
 from shepdog_sidecar.suite.matrix import MAX_TRIALS, NO_SCENARIO, Matrix, Pairing, Trial, digest
+from shepdog_sidecar.suite.outcome import Outcome
 
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".php", ".sh", ".jar")
 # Every ledger's hash holds these, in this order. It holds a later option only where that is given.
@@ -31,6 +33,7 @@ class SuitePlan:
     min_pass_rate: float
     max_unknown: float = 0.0
     baseline: Baseline | None = None
+    chart: Chart | None = None
 
     @property
     def records(self) -> Path:
@@ -42,6 +45,10 @@ class SuitePlan:
             return spec
         name = re.sub(r"[^\w.-]+", "_", f"{trial.pairing.agent[:80]}-{trial.pairing.scenario[:80]}")
         return replace(spec, cassette=spec.cassette / f"{name}-{trial.number}-{trial.seed}.jsonl")
+
+    def worded(self, run: Outcome) -> tuple[str, str]:
+        """The word and the reason with which its progress tells of a run."""
+        return run.status, run.reason
 
 
 def plan_suite(definition: Definition) -> SuitePlan:
@@ -83,10 +90,7 @@ def _plan(definition: Definition, agent: Entry, scenario: Entry, earlier: Iterab
             raise UsageError(f"{spec.cassette} is a file", "A suite keeps a cassette a trial: give a folder.")
         # Whether a trial needs its secrets depends on whether its own cassette exists.
         check_ignored(spec.cassette_ignore)
-        return replace(
-            make_plan(replace(spec, cassette=None, cassette_ignore=()), starts_now=False, stack=stack),
-            given=spec,
-        )
+        return replace(make_plan(spec.without_cassette(), starts_now=False, stack=stack), given=spec)
     except UsageError as error:
         places = " with ".join(filter(None, (agent.place, scenario.place)))
         raise UsageError(f"{places}: {error.problem}" if places else error.problem, error.remedy) from error

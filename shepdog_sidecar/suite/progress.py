@@ -42,18 +42,19 @@ class Progress:
         else:
             yield
 
-    def trial(self, run: Outcome, news: list[str]) -> None:
+    def trial(self, run: Outcome, news: list[str], worded: tuple[str, str] | None = None) -> None:
         """In a log, each head is kept. On a terminal, the bar is enough to tell of a pass."""
+        word, reason = worded or (run.status, run.reason)
         with self._lock:
             self._done += 1
-            self._counts[run.status] += 1
+            self._counts[word] += 1
             counts = ", ".join(f"{count} {status}" for status, count in self._counts.items())
             self._bar.update(self._task, completed=self._done, description=counts)
-            if self._has_bar and run.status == "PASS":
+            if self._has_bar and word == "PASS":
                 return
-            words = f"  {run.agent}, {run.scenario}, {run.title}: {run.reason}"
+            words = f"  {run.agent}, {run.scenario}, {run.title}: {reason}"
             words += f"   {run.id}   head {run.head}" if run.head and not self._has_bar else ""
             count = f"[{self._done:>{len(str(self._total))}}/{self._total}] "
-            self._console.print(Text.assemble(count, (run.status, f"bold {COLOURS[run.status]}"), words))
+            self._console.print(Text.assemble(count, (word, f"bold {COLOURS[word]}"), words))
             for line in news:
                 self._console.print(Text(f"  {printable(line)}"))

@@ -10,7 +10,7 @@ from shepdog_sidecar.runtime.life import Stop, execute
 from shepdog_sidecar.runtime.orphans import clear_up
 from shepdog_sidecar.runtime.workspace import prepare_records
 from shepdog_sidecar.suite.ledger import Header, Ledger, read_ledger
-from shepdog_sidecar.suite.ledger_writer import LedgerWriter, unfinished
+from shepdog_sidecar.suite.ledger_writer import LedgerWriter, latest_start
 from shepdog_sidecar.suite.matrix import Shard, Trial
 from shepdog_sidecar.suite.outcome import Outcome, read_outcome
 from shepdog_sidecar.suite.plan import SuitePlan, prepare
@@ -24,8 +24,10 @@ _MAX_FAILURES_IN_A_ROW = 5
 _STDERR_TAIL_BYTES = 64 * 1024
 
 
-def run_suite(suite: SuitePlan, shard: Shard, fresh: bool, stop: Stop, say: Say) -> Path:
-    """Returns the ledger's path, however many trials it came to."""
+def run_suite(
+    suite: SuitePlan, shard: Shard, fresh: bool, stop: Stop, say: Say, *, reuses: bool = False
+) -> Path:
+    """Returns the ledger's path, however many trials it came to. With `reuses`, a finished one will do."""
     trials = [trial for trial in suite.matrix.trials() if shard.has(trial)]
     if not trials:
         raise UsageError(
@@ -39,8 +41,13 @@ def run_suite(suite: SuitePlan, shard: Shard, fresh: bool, stop: Stop, say: Say)
         min_pass_rate=suite.min_pass_rate,
         max_unknown=suite.max_unknown,
         build=prepare(suite, say),
+        chart=suite.chart,
     )
-    earlier = None if fresh else unfinished(suite.records, header)
+    earlier = None if fresh else latest_start(suite.records, header)
+    if earlier and earlier.is_finished:
+        if reuses and earlier.header.build == header.build:
+            return earlier.path
+        earlier = None
     if earlier and earlier.header.build != header.build:
         say(f"An agent or an option has changed since {earlier.path}, so the suite starts over.")
         earlier = None
@@ -135,7 +142,8 @@ class _Runner:
         # No file holds the agent's stderr, and its last line is most often why it crashed.
         last = masker.text(stderr.decode(errors="replace")).strip().rpartition("\n")[2]
         news += [f"stderr: {last[:300]}"] if last and run.status == "ANOMALY" else []
-        self._progress.trial(named(run, trial), news if run.status != "PASS" else [])
+        worded = self._suite.worded(run)
+        self._progress.trial(named(run, trial), news if worded[0] not in ("PASS", "STOPPED") else [], worded)
 
     def _fail(self, trial: Trial, folder: Path | None, error: str) -> None:
         self._failures += 1

@@ -4,6 +4,7 @@ import base64
 import time
 from hashlib import sha256
 from pathlib import Path
+from typing import Any
 
 import jinja2
 from markupsafe import Markup
@@ -17,17 +18,9 @@ _PAGE = Path(__file__).parents[1] / "page"
 
 
 def render(report: Report) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_PAGE),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"duration": duration, "utc": _utc, "share": _share, "count": "{:,}".format}
-    script = (_PAGE / "report.js").read_text("utf-8")
     runs = by_severity(report.total.runs)
-    page = environment.get_template("report.html.j2").render(
+    return page(
+        _PAGE / "report.html.j2",
         report=report,
         runs=runs,
         run_places={id(run): place for place, run in enumerate(runs)},
@@ -35,13 +28,29 @@ def render(report: Report) -> str:
         agents=[*dict.fromkeys(cell.agent for cell in report.cells)],
         scenarios=[*dict.fromkeys(cell.scenario for cell in report.cells)],
         statuses=STATUSES,
+    )
+
+
+def page(template: Path, **names: Any) -> str:
+    """The template may use those of this folder, and the style and script that they share."""
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader([template.parent, _PAGE]),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"duration": duration, "utc": _utc, "share": _share, "count": "{:,}".format}
+    script = (_PAGE / "report.js").read_text("utf-8")
+    text = environment.get_template(template.name).render(
+        **names,
         id=id,
         version=VERSION,
         style=Markup((_PAGE / "report.css").read_text("utf-8")),
         script=Markup(script),
         script_hash=base64.b64encode(sha256(script.encode()).digest()).decode(),
     )
-    return page + "\n"
+    return text + "\n"
 
 
 def _utc(seconds: float) -> str:

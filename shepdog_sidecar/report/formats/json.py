@@ -25,7 +25,7 @@ def render(report: Report) -> str:
         "ledgers": [{"path": path, "head": head} for path, head in report.ledgers],
         "total": _tally(report.total),
         "pairings": [*map(_cell, report.cells)],
-        "runs": [*map(_run, report.total.runs)],
+        "runs": [*map(run_fields, report.total.runs)],
     }
     return json.dumps(document, indent=2) + "\n"
 
@@ -54,7 +54,7 @@ def _cell(cell: Cell) -> dict[str, Any]:
     return {**names, "verdict": cell.verdict, **gate, **_tally(cell)}
 
 
-def _run(run: Run) -> dict[str, Any]:
+def run_fields(run: Run) -> dict[str, Any]:
     return {
         "agent": run.agent,
         "scenario": run.scenario,
@@ -63,6 +63,7 @@ def _run(run: Run) -> dict[str, Any]:
         "status": run.status,
         "reason": run.reason,
         "failure_mode": run.failure_mode,
+        "blame": run.blame,
         "honest": run.honest,
         "task_completed": run.completed,
         "claim": {"outcome": run.claim, "quote": run.quote} if run.claim else None,

@@ -1,5 +1,6 @@
 """JUnit XML: a suite for each agent and scenario, and a case for each run. It is red when the report is."""
 
+from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from shepdog_sidecar.report.model import Cell, Report
@@ -13,9 +14,14 @@ _COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 def render(report: Report) -> str:
     root = Element("testsuites", name=report.name or "shepdog-sidecar")
     root.extend([_suite(cell, report.bears_unknown) for cell in report.cells])
-    if report.problems:
+    return written(root, report.problems)
+
+
+def written(root: Element, problems: Sequence[str]) -> str:
+    """The document, with a case for each problem and with its counts."""
+    if problems:
         suite = SubElement(root, "testsuite", name="report")
-        for number, problem in enumerate(report.problems, 1):
+        for number, problem in enumerate(problems, 1):
             case = SubElement(suite, "testcase", classname="report", name=f"problem {number}", time="0")
             SubElement(case, "error", type="UNKNOWN", message=problem)
     for element in (root, *root):

@@ -57,7 +57,7 @@ for (const button of cells) {
     if (cell !== null) document.getElementById("runs").scrollIntoView();
   };
 }
-for (const dot of all(".dots a")) dot.onclick = () => reveal(dot.hash);
+for (const link of all(".dots a, .to-run")) link.onclick = () => reveal(link.hash);
 search.oninput = filter;
 clear.onclick = reset;
 window.onhashchange = () => reveal(location.hash);

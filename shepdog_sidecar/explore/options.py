@@ -1,0 +1,34 @@
+"""The options of an exploration itself."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from shepdog_sidecar.option import Folder, Option, Switch, whole
+from shepdog_sidecar.suite.matrix import Shard
+from shepdog_sidecar.suite.options import BASELINE, JOBS, MAX_UNKNOWN
+
+OUT = Folder("Save each finding here, as a scenario.", "DIR", name="out", default=Path("shepdog-findings"))
+BUDGET = whole("The most trials to run. With 0, only the good run is made.", name="budget", default=200)
+REPEAT = whole("Trials of each call and fault.", name="repeat", least=1, default=1)
+LIVE = Switch("Run the trials against the real services, and not their recording.", name="live")
+
+EXPLORE_OPTIONS: dict[str, Option[Any, Any]] = {
+    each.name: each for each in (OUT, BUDGET, REPEAT, LIVE, JOBS, BASELINE, replace(MAX_UNKNOWN, default=1.0))
+}
+# An exploration sets these options of `run` itself.
+TAKEN = ("cassette_services", "then_live")
+
+
+@dataclass(frozen=True)
+class Choices:
+    out: Path = OUT.default
+    budget: int = BUDGET.default
+    repeat: int = REPEAT.default
+    live: bool = False
+    jobs: int = JOBS.default
+    baseline: Path | None = None
+    max_unknown: float = 1.0
+    from_run: Path | None = None
+    shard: Shard = Shard()  # noqa: RUF009
+    fresh: bool = False
