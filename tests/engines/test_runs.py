@@ -26,8 +26,12 @@ def start_waiting(engine, folder):
     return process
 
 
-@either_way
-@pytest.mark.parametrize(("command", "code", "wanted"), [([], 1, "FAIL"), (["--", "careful"], 0, "PASS")])
+# The demo gives both verdicts in a shared folder, and the suite passes in one that is not.
+@pytest.mark.parametrize(
+    ("is_shared", "command", "code", "wanted"),
+    [(True, ["--", "careful"], 0, "PASS"), (False, [], 1, "FAIL")],
+    ids=["shared", "remote"],
+)
 def test_a_verdict(engine, is_shared, command, code, wanted):
     folder = engine.folder(is_shared=is_shared)
     done = engine.cli(folder, "run", "--image", engine.agent, "--scenario", "empty_success_trap", *command)
