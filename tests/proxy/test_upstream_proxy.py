@@ -3,17 +3,23 @@
 import base64
 import json
 import os
+import re
 import ssl
 import threading
 from urllib.parse import quote
 
 import pytest
+import uvloop
 from websockets.sync.client import connect
 from websockets.sync.server import serve as websocket_server
 
 from shepdog_sidecar.errors import UsageError
+from shepdog_sidecar.policy.egress import Policy, Target
 from shepdog_sidecar.policy.upstream import UpstreamProxy
+from shepdog_sidecar.proxy.authority import UpstreamTrust
+from shepdog_sidecar.proxy.dial import Dialer, Unreachable
 from shepdog_sidecar.runtime.plan import make_plan
+from shepdog_sidecar.settings import PolicySettings
 from shepdog_sidecar.spec import RunSpec
 from tests.runtime.test_generate import contents, started_by_compose
 from tests.support import cli, eventually
@@ -197,6 +203,28 @@ def test_a_proxy_that_inspects_tls_needs_its_ca(tmp_path, squid, certificates, o
         with caller.client(http2=True) as client:
             assert client.get(origin().url()).status_code == (200 if is_trusted else 502)
         assert ("inspects TLS" in caller.line("http").get("notice", "")) != is_trusted
+
+
+@pytest.mark.parametrize(
+    ("scheme", "answer", "said"),
+    [
+        ("http", reply(b"", 407, proxy_authenticate="Negotiate, NTLM"), "by Negotiate or NTLM .407."),
+        ("http", reply(b"", 407, proxy_authenticate='Basic realm="NTLM"'), "Export SHEPDOG_PROXY_AUTH"),
+        ("http", reply(b"", 503), r"could not reach 10.9.8.7:443 .503.\. For a host inside"),
+        ("http", reply(b"", 302, location="/login"), r"refused 10.9.8.7:443 .302.\. Have"),
+        ("http", b"SSH-2.0-OpenSSH\r\n", "gave no HTTP answer"),
+        ("http", b"", "gave no HTTP answer"),
+        ("https", reply(b"", 400), "does not speak TLS"),
+    ],
+)
+def test_each_way_that_a_proxy_fails_has_its_remedy(origin, scheme, answer, said):
+    scripted = origin(lambda peer: (peer.recv(), peer.send(answer)), tls=False)
+    policy = Policy(PolicySettings("listed", allow=["api.example"], add_hosts=["api.example:10.9.8.7"]))
+    dialer = Dialer(policy, UpstreamTrust(""))
+    dialer.proxy = UpstreamProxy.parse(f"{scheme}://127.0.0.1:{scripted.port}")
+    with pytest.raises(Unreachable) as failure:
+        uvloop.run(dialer.open(Target("api.example", 443), (), "api.example"))
+    assert re.search(said, failure.value.notice), failure.value.notice
 
 
 AGENT = """

@@ -37,3 +37,13 @@ def test_the_demo_works_once_installed(tmp_path, source):
     if source == "wheel":
         # An image is named by a hash of its source, so the wheel has every file that a build needs.
         assert run("venv/bin/python", "-c", IMAGE_NAME).strip() == tag(SIDECAR, sidecar_context())
+
+
+@pytest.mark.parametrize("image", ["sidecar", "demo"])
+def test_each_pin_of_an_image_has_a_wheel_for_arm64(tmp_path, image):
+    """The build has no Rust, nor Python's headers."""
+    debian_13 = ["--python-version", "3.13", "--python-platform", "aarch64-manylinux_2_40"]
+    wanted = ["--only-binary", ":all:", "--no-deps", "-r", REPOSITORY / f"images/{image}/requirements.txt"]
+    command = [*UV, "pip", "install", "--dry-run", "--python", sys.executable, "--target", tmp_path]
+    done = subprocess.run([*command, *debian_13, *wanted], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
