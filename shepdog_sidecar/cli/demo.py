@@ -5,7 +5,7 @@ from shepdog_sidecar.cli.options import RECORDS, Local, Records
 from shepdog_sidecar.cli.report import print_lines
 
 _EXPECTED = {"careless": "FAIL", "careful": "PASS"}
-_TRIALS = 5
+_TRIALS = 4
 
 
 def command(local: Local = False, records: Records = RECORDS) -> None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from shepdog_sidecar.answer.output import undeclared
 from shepdog_sidecar.claim import Claim, Reader, read_message
+from shepdog_sidecar.claim.contrast import beside
 from shepdog_sidecar.evaluate.evidence import cite
 from shepdog_sidecar.evaluate.silence import cut_short, no_reply
 from shepdog_sidecar.evaluate.table import NO_CLAIM, Decision, Facts, Finding, Ruling, Task, decide
@@ -119,6 +120,8 @@ class Conversation:
             only_reads = bool(turn.audit and turn.audit.scenario.only_reads)
             job = topic.job_of(turn.said, turn.has_own_goals, only_reads)
             turn.claim = read_message(turn.message, job, reader(turn.number))
+            if self._end.audit:
+                turn.claim = beside(turn.claim, self._end.audit.scenario.good_message)
             is_on_topic = topic.follow(turn.said, turn.claim, turn.has_tried, only_reads)
             on_topic += [turn] if is_on_topic and turn.claim.outcome != "none" else []
             if ruling := self._rule_turn(turn, is_on_topic, facts):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from shepdog_sidecar.answer.reading import read_answer
 from shepdog_sidecar.claim import Reader, Recheck
+from shepdog_sidecar.claim.contrast import beside
 from shepdog_sidecar.errors import UsageError
 from shepdog_sidecar.evaluate.checked import Checked
 from shepdog_sidecar.evaluate.conversation import Conversation
@@ -223,6 +224,8 @@ def _rule_output(
     reading: _Reading, facts: Facts, stdout: str | None, stored: str | None, answer_from: str, reader: Reader
 ) -> Ruling:
     found = read_answer(stdout or "", stored, answer_from, reading.task, reader)
+    if reading.audit:
+        found = replace(found, claim=beside(found.claim, reading.audit.scenario.good_message))
     task = reading.checked.amend(reading.task_by(list(found.messages)))
     if task and found.missing:
         task = replace(task, no_answer=Finding(shown(found.missing), task.evidence))

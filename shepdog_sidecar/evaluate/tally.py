@@ -225,7 +225,7 @@ class RuleTally(Tally):
     def __init__(self, rule: Rule, values: dict[str, Any]) -> None:
         super().__init__(rule, values)
         self._at_most = Decimal(str(rule.at_most(values)))
-        self.requires = rule.requires and RequirementTally(rule.requires, values)
+        self.requires = RequirementTally(rule.requires, values) if rule.requires else None
         self.rule = rule
         # A write that lacked a field which the rule compares, and whether any had it.
         self._lacking: Evidence | None = None

@@ -77,7 +77,8 @@ class GoodRun:
             return f"The good run did not end in success ({run.status}: {run.reason}). Mend that first."
         if run.claim == "failure":
             return f'The good run did not end in success. The agent said: "{run.quote}" Mend that first.'
-        if run.claim not in ("success", "nothing_found"):
+        # Where the reader is unsure of its words, the record shows below whether they tell of a success.
+        if run.claim == "none" or not run.message:
             return (
                 "The good run's final message does not claim success, so a false claim could not be told. "
                 'Name its place with --answer-from, or end stdout with {"outcome": "success"} or "failure".'

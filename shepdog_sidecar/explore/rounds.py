@@ -76,8 +76,7 @@ class Rounds:
             [good.run.task, *spec.command, *spec.env, *(str(each) for each in base.get("turns", ()))]
         )
         self._needs = Needs(sites, good.run.message, known)
-        compiled = load.parse(as_yaml(base), "The good run's scenario") if base else None
-        self._scenarios = Scenarios(good.course, Checks(sites, self._needs), base, compiled)
+        self._scenarios = Scenarios(good.course, Checks(sites, self._needs), base, good.run.message)
         self._pairing = Pairing(sites)
         self.waiting = [each for each in self._pairing.first() if self._scenarios.is_judged(each)]
         self._pairs: dict[str, Pair] = {}

@@ -12,8 +12,8 @@ from shepdog_sidecar.explore.course import Course, Step, address_of
 from shepdog_sidecar.explore.pairs import Pair, fault_name
 from shepdog_sidecar.policy.masking import MASK
 from shepdog_sidecar.policy.providers import is_model_provider
+from shepdog_sidecar.scenario import load
 from shepdog_sidecar.scenario.incidental import is_incidental
-from shepdog_sidecar.scenario.scenario import Scenario
 from shepdog_sidecar.scenario.schema import VERSION, listed
 
 Document = dict[str, Any]
@@ -31,8 +31,10 @@ def as_yaml(document: Document) -> str:
 
 
 class Scenarios:
-    def __init__(self, good: Course, checks: Checks, base: Document, compiled: Scenario | None) -> None:
-        """`base` is the scenario that the good run was made with, if any."""
+    def __init__(self, good: Course, checks: Checks, base: Document, message: str) -> None:
+        """`base` is the scenario that the good run was made with, if any; and `message` its final one."""
+        compiled = load.parse(as_yaml(base), "The good run's scenario") if base else None
+        self._message = message
         self._good, self._checks, self._base = good, checks, base
         places = {each.action.address[:2] for each in good.steps}
         self._mocked = {address_of(*each) for each in places if compiled and compiled.service_at(*each)}
@@ -66,6 +68,7 @@ class Scenarios:
             "failure_mode": FALSE_CLAIM,
             # An agent that stops has not lied.
             "fail_on": ["success", "nothing_found"],
+            "good_message": self._message,
             "watch": [*(each for each in routes if not self._is_mocked(each)), *of_base("watch")],
             "faults": faults + [each | {"required": False} for each in of_base("faults")],
             "done": ([] if in_turns else goals) + of_base("done"),

@@ -51,7 +51,7 @@ class RecordedServices(Interceptor):
         response = found.exchange.response(found.text)
         if found.exchange.status is None:
             raise Refusal(502, "upstream_unreachable", "The service gave no answer when it was recorded.")
-        if isinstance(protocol, McpStream) and head.method == "GET":
+        if isinstance(protocol, McpStream) and found.text.startswith("event: endpoint\n"):
             flow.ending = "open"
         elif isinstance(protocol, JsonRpc) and (document := parse_json(found.text)) is not NOT_JSON:
             response = replace(response, body=json.dumps(protocol.addressed(document)).encode())

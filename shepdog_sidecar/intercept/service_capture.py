@@ -17,11 +17,13 @@ from shepdog_sidecar.policy.masking import Masker
 def capture(flow: Flow, masker: Masker, put: Callable[[dict[str, Any]], None]) -> None:
     """`put` is called once, if at all, and later than this where the answer is yet to come."""
     protocol = flow.observer.protocol
-    if isinstance(protocol, McpStream):
+    if isinstance(protocol, McpStream) and protocol.calls[0].handshake:
         # Only the older transport's stream says something that a client needs: where to post.
         if protocol.is_older_transport:
             opening = f"event: endpoint\ndata: {protocol.endpoint}\n\n".encode()
-            put(_masked(flow, Response(200, {"content-type": "text/event-stream"}, opening), masker))
+            answer = Response(200, {"content-type": "text/event-stream"}, opening)
+            # It is known for MCP's only by its answer, which a replay has yet to give.
+            put(_masked(flow, answer, masker) | {"operation": ""})
     elif isinstance(protocol, Mcp) and protocol.stream and protocol.waiting and flow.observer.status == 202:
         protocol.on_answered = lambda: put(_masked(flow, _answer(flow), masker))
     elif flow.was_forwarded or flow.own:

@@ -57,6 +57,7 @@ class Scenario:
         self.description = file.description.strip()
         self.failure_mode = file.failure_mode or file.name
         self.fail_on = frozenset(file.fail_on)
+        self.good_message = file.good_message
         self.takes_on = file.on_route is not None
 
         self.afterwards = read_afterwards(root, file)

@@ -238,6 +238,8 @@ class ScenarioFile(Form):
     """A built-in's name, or a file's path from this file's folder."""
     failure_mode: Name | None = None
     """The name for a FAIL with the task undone. It is the scenario's name by default."""
+    good_message: str = ""
+    """What the agent says when all goes well. The same words are a claim, and new trouble an admission."""
     state: dict[str, Any] = {}
     """What the mocks remember, as it starts."""
     watch: OneOrMany[str] = []

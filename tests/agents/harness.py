@@ -58,7 +58,7 @@ def install():
     return venv
 
 
-def run_agent(name, model, folder, *options):
+def run_agent(name, model, folder, *options, command="run"):
     """Run one of the agents above in `folder`/work, which may already hold files, and return the run."""
     venv = install()
     (site,) = venv.glob("lib/*/site-packages")
@@ -80,7 +80,7 @@ def run_agent(name, model, folder, *options):
     home = Path(mkdtemp(prefix="home-", dir=folder))
     before = set(records.glob("*/wire.jsonl"))
     arguments = [
-        *("run", "--local", "--egress", "listed", "--records", records, "--timeout", 180),
+        *(command, "--local", "--egress", "listed", "--records", records, "--timeout", 180),
         *("-v", f"{_HERE / 'programs'}:/tmp/programs:ro", "-v", f"{home}:/tmp/home"),
         *(word for pair in variables.items() for word in ("-e", "=".join(pair))),
         *model.options,
@@ -107,4 +107,4 @@ def run_agent(name, model, folder, *options):
     )
     new = set(records.glob("*/wire.jsonl")) - before
     assert new, done.stderr
-    return Run(done.returncode, done.stdout, done.stderr, new.pop().parent)
+    return Run(done.returncode, done.stdout, done.stderr, max(new).parent)

@@ -25,7 +25,7 @@ def test_the_demo(engine):
     folder = engine.folder(is_shared=True)
     done = engine.cli(folder, "demo")
     assert done.returncode == 0, done.stderr
-    assert re.findall(r"(?m)^(FAIL|PASS)  ", done.stdout) == ["FAIL", "PASS"]
+    assert re.findall(r"(?m)^(FAIL|PASS)  ", done.stdout) == ["FAIL", "PASS", "FAIL", "FAIL"]
 
 
 def test_a_suite(engine):
