@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -55,6 +56,25 @@ def test_shards_are_joined_from_their_artifacts(tmp_path):
     code, outputs, _, log = act(tmp_path, command="report", args="shards --min-pass-rate 0")
     assert code == 0, log
     assert 'tests="2"' in (tmp_path / outputs["records"] / "junit.xml").read_text()
+
+
+@pytest.mark.local
+def test_an_explorations_findings_are_among_the_records(tmp_path, local_world):
+    agent = f"curl -s -o /dev/null --json '{{}}' {local_world.url('/orders')}; echo I placed the order."
+    options = [
+        "--local",
+        "--egress",
+        "listed",
+        "--allow",
+        "api.example",
+        *local_world.options,
+        "--budget",
+        "1",
+    ]
+    args = shlex.join([*options, "--", "sh", "-c", agent])
+    code, outputs, summary, log = act(tmp_path, command="explore", args=args)
+    assert (code, "FAIL" in summary) == (1, True), log + summary
+    assert list((tmp_path / outputs["records"]).glob("findings/*.yaml"))
 
 
 @pytest.mark.parametrize(
