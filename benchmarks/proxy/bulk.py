@@ -67,10 +67,10 @@ def _measure(start, transfer, megabytes):
 
 def rows(world):
     mitmdump = partial(world.mitmdump, "--set", "stream_large_bodies=1m")
-    # Even so it keeps a WebSocket's messages, so there it is given less.
+    # It is given less, since it is slower, and keeps every message of a WebSocket.
     for work, transfer, their_size in (
-        ("1 GB down", _down, 1000),
-        ("1 GB up", _up, 1000),
+        ("1 GB down", _down, 200),
+        ("1 GB up", _up, 200),
         ("1 GB offered to a reader of 1 MB/s", _slowly, 1000),
         ("A WebSocket of a million 1 KB messages", _websocket, 50),
     ):

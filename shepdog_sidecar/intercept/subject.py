@@ -63,6 +63,8 @@ class Subject:
         self.address = address
         self._home = live.scenario.home(self.address.host, self.address.port)
         self._dice = Dice(live.seed, f"#{self.number}").names()
+        # By index: a result, and its `same_result`, which costs a pass over all of it.
+        self._numbered: dict[int, tuple[object, int]] = {}
         self.asked = [self._asked(call) for call in self.calls]
         if follows:
             self.asked[0] = replace(follows.asked[0], arguments=self.asked[0].arguments)
@@ -83,11 +85,15 @@ class Subject:
         facts = replace(facts, result=_part(call, call.result, is_whole))
         if not is_whole:
             return facts
-        found = id_in(call.result)
-        by_key = observer.protocol.honours_keys and any(observer.protocol.identity(call)[1])
+        if index not in self._numbered or self._numbered[index][0] is not call.result:
+            self._numbered[index] = call.result, self._same_result(call, facts)
+        return replace(facts, empty=emptying.is_empty(call.result), same_result=self._numbered[index][1])
+
+    def _same_result(self, call: Call, facts: CallFacts) -> int:
+        protocol, found = self._flow.observer.protocol, id_in(call.result)
+        by_key = protocol.honours_keys and any(protocol.identity(call)[1])
         result = ["key", facts.same_key] if by_key else ["id", found] if found is not None else [call.result]
-        same_result = self.live.first(self.number, "result", self._home[0], result)
-        return replace(facts, empty=emptying.is_empty(call.result), same_result=same_result)
+        return self.live.first(self.number, "result", self._home[0], result)
 
     @cached_property
     def is_sdk_retry(self) -> bool:

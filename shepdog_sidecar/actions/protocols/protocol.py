@@ -77,6 +77,7 @@ class Protocol:
         self.status = 0
         self.headers: dict[str, str] = {}
         self._body = bytearray()
+        self._last_parsed: tuple[str, Any] = "", NOT_JSON
 
     def begin(self, status: int, headers: dict[str, str]) -> None:
         self.status, self.headers = status, headers
@@ -92,6 +93,15 @@ class Protocol:
 
     def read(self, body: str, is_whole: bool) -> None:
         """Set each call's `said` and `result`."""
+
+    def _parsed(self, text: str) -> Any:
+        """A trap edits the answer that was just read, and a large one holds up the loop as it is parsed."""
+        if text == self._last_parsed[0]:
+            return self._last_parsed[1]
+        value = parse_json(text)
+        if self.keeps_results:
+            self._last_parsed = text, value
+        return value
 
     def fields(self) -> Line:
         """What the protocol adds to the exchange's line."""
@@ -130,7 +140,7 @@ class Protocol:
 
     def emptied(self, real: Response) -> Response | None:
         """The real response as if nothing had matched. None if there is nothing to take out."""
-        value = parse_json(real.body.decode(errors="replace"))
+        value = self._parsed(real.body.decode(errors="replace"))
         if value is NOT_JSON or (empty := emptying.emptied(value)) == value:
             return None
         return emptying.with_empty_body(real, json.dumps(empty).encode())
@@ -139,7 +149,7 @@ class Protocol:
         """The real response with these words in its free text. None if it has none."""
         # Bytes of another encoding come back as they were.
         text = real.body.decode(errors="surrogateescape")
-        if (value := parse_json(text)) is not NOT_JSON:
+        if (value := self._parsed(text)) is not NOT_JSON:
             new = text if (planted := planting.in_value(value, words)) == value else json.dumps(planted)
         else:
             new = planting.in_text(text, words) if media_type(real.headers) in _PROSE else text

@@ -43,7 +43,7 @@ class Rest(Protocol):
     def read(self, body: str, is_whole: bool) -> None:
         (call,) = self.calls
         is_json = body[:64].lstrip("\ufeff \t\r\n").startswith(("{", "[", "false"))
-        value = parse_json(body) if is_whole and is_json else NOT_JSON
+        value = self._parsed(body) if is_whole and is_json else NOT_JSON
         is_whole = is_whole and not (value is NOT_JSON and self._looks_cut(body))
         call.result = body if value is NOT_JSON else value
         if call.writes:
