@@ -60,5 +60,8 @@ runs:
       uses: actions/upload-artifact@v5
       with:
         name: ${{ inputs.artifact }}
-        path: ${{ steps.command.outputs.records }}
+        # An exploration's recording holds prompts and real data.
+        path: |
+          ${{ steps.command.outputs.records }}
+          !${{ steps.command.outputs.records }}/recordings
         if-no-files-found: ignore

@@ -194,7 +194,7 @@ class RunSpec:
     allow: Texts = Texts("Let [METHOD ]host[:port][/path] through.", "RULE", group=POLICY)
     deny: Texts = Texts("Refuse it, whatever allows it.", "RULE", group=POLICY)
     passthrough: Texts = Texts("Relay this host's TLS unread.", "HOST", group=POLICY)
-    secret: Texts = Texts("Put the variable's value in only on the way to HOST.", "NAME=HOST", group=POLICY)
+    secret: Texts = Texts("Put the variable's value in only on the way to HOST.", "NAME=HOST")
     add_host: Texts = Texts("Dial this address for the name.", "NAME:ADDRESS", group=POLICY)
     upstream_ca: File = File("Trust this CA for real servers.", "FILE", group=POLICY)
     upstream_proxy: Text = Text(
