@@ -43,8 +43,8 @@ def test_a_block_of_commands(block, request, tmp_path):
     done = subprocess.run(
         ["bash", "-ec", block], cwd=tmp_path, env=environment, capture_output=True, text=True
     )
-    # This agent never calls the shop, so that trap is never sprung.
-    code, verdict = (3, "UNKNOWN") if "--on" in block else (0, "PASS")
+    # With no task this agent calls nothing, so there is no call to trap or to explore.
+    code, verdict = (3, "UNKNOWN") if "--on" in block or " explore " in block else (0, "PASS")
     assert done.returncode == code, done.stdout + done.stderr
     assert f"{verdict}  " in done.stdout + done.stderr
 
@@ -55,3 +55,4 @@ def test_the_demo_gives_the_verdict_that_is_shown(pen):
     shown = re.search(r"```text\n(.*?)  record", README, re.S)[1]
     assert re.search(re.escape(shown).replace("412", r"\d+"), done.stdout), done.stdout
     assert "PASS  empty_success_trap" in done.stdout
+    assert "blame   the tool's code" in done.stdout
