@@ -104,6 +104,8 @@ class Node:
         connection = http.client.HTTPSConnection("127.0.0.1", 6443, context=trust, timeout=60)
         kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
         headers = {"Authorization": f"Bearer {self._tokens['admin']}", "Content-Type": kind}
+        # Most callers poll, and each call costs a handshake.
+        time.sleep(0.1)
         try:
             with in_network_of(self.box):
                 connection.connect()
@@ -193,7 +195,6 @@ class Node:
         try:
             return self.api("GET", path)
         except (OSError, AssertionError):
-            time.sleep(0.3)
             return None
 
     def _start_program(self, name, *flags):
@@ -242,7 +243,6 @@ class Node:
 
         def is_ready():
             found = self._answers(f"/api/v1/nodes/{NAME}")
-            time.sleep(0.3)
             return found and not found["spec"].get("taints")
 
         eventually(is_ready)
