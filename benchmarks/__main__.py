@@ -6,10 +6,12 @@ import sys
 from benchmarks.rows import HEADER
 
 GROUPS = ("proxy", "runs", "crowd", "records")
+# It needs root, and the node of tests/engines.
+ON_REQUEST = ("cluster",)
 
 chosen = sys.argv[1:] or GROUPS
-if not set(chosen) <= set(GROUPS):
-    sys.exit(f"The groups are: {', '.join(GROUPS)}")
+if not set(chosen) <= {*GROUPS, *ON_REQUEST}:
+    sys.exit(f"The groups are: {', '.join(GROUPS + ON_REQUEST)}")
 print(HEADER)
 missed = False
 for group in chosen:

@@ -57,7 +57,9 @@ def node(client):
         node.start_runtime()
         node.load(client, sidecar, agent)
         node.start_control_plane()
-        node.box.run("ctr", "-n", "k8s.io", "images", "push", "--plain-http", IMAGE, f"docker.io/library/{agent}")
+        node.box.run(
+            "ctr", "-n", "k8s.io", "images", "push", "--plain-http", IMAGE, f"docker.io/library/{agent}"
+        )
         node.start_kubelet()
         yield node
 
@@ -95,7 +97,7 @@ def test_a_suite_outlasts_a_restart_of_the_api_and_a_deleted_pod(node):
 
     node.api("DELETE", f"pods/{eventually(latest, 300)}")
     done = finish(process, 1500)
-    assert "The Pod was deleted before the agent started" in done.stderr
+    assert "Pod was deleted before" in done.stderr
     assert f"1 of {2 * repeat} trials are left" in done.stderr
     finished = runs(folder)
     assert len(finished) == 2 * repeat - 1
@@ -135,7 +137,17 @@ def test_a_root_agent_sees_nothing_of_ours_and_large_files_travel_both_ways(node
         }))
         print("on stderr", file=sys.stderr)
     """
-    options = ["--user", "0", "--stdin", "--task", "Hello", "--cassette", "tape.jsonl", "-e", "PLAIN=$(PATH)$$"]
+    options = [
+        "--user",
+        "0",
+        "--stdin",
+        "--task",
+        "Hello",
+        "--cassette",
+        "tape.jsonl",
+        "-e",
+        "PLAIN=$(PATH)$$",
+    ]
     options += ["-e", "DB_PASSWORD", "--secret", "OPENAI_API_KEY=api.openai.com", "--upstream-ca", "ca.pem"]
     options += ["--allow", "api.openai.com", "--add-host", f"api.openai.com:{OWN_ADDRESS}"]
     command, password = [*script(agent, *options), "$(PLAIN)"], {"DB_PASSWORD": "hunter2hunter2"}

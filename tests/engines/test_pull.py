@@ -67,3 +67,15 @@ def test_clean_removes_our_images_and_a_rate_limit_on_the_base_is_named(engine):
     assert done.returncode == 4
     assert "`docker login` for a higher limit" in done.stderr
     assert "mmdebstrap" not in done.stderr
+
+
+@pytest.mark.on("docker-26")
+def test_build_pushes_the_sidecars_image(engine):
+    name = f"{REGISTRY}/team/sidecar:1"
+    done = engine.cli(engine.near, "build", "--tag", name, "--push")
+    assert (done.returncode, done.stdout) == (0, f"{name}\n"), done.stderr
+    tags = engine.box.run("busybox", "wget", "-qO-", f"http://{REGISTRY}/v2/team/sidecar/tags/list")
+    assert '"tags":["1"]' in tags
+    done = engine.cli(engine.near, "build", "--tag", "127.0.0.1:9/sidecar", "--push")
+    assert done.returncode == 4
+    assert "Cannot publish 127.0.0.1:9/sidecar:latest" in done.stderr

@@ -71,6 +71,8 @@ class Api:
         self._next_turn = 0.0
         self._has_answered = False
         self._last_break = -_WAKING_SECONDS
+        # All calls share one wait for a server that is away.
+        self._away_since: float | None = None
 
     def path(self, resource: str) -> str:
         group = "apis/batch/v1" if resource.startswith("jobs") else "api/v1"
@@ -120,15 +122,17 @@ class Api:
             try:
                 result = attempt()
             except Refused as refusal:
+                self._away_since = None
                 if not self._may_pass(refusal) or time.monotonic() > deadline:
                     raise
                 pause = max(pause, min(refusal.retry_after, 30))
             except BREAKS as error:
-                self._last_break = time.monotonic()
-                if not self._has_answered or time.monotonic() > deadline:
+                now = self._last_break = time.monotonic()
+                since = self._away_since = self._away_since or now
+                if not self._has_answered or now > min(deadline, since + PATIENCE_SECONDS):
                     raise self._unreachable(error) from error
             else:
-                self._has_answered = True
+                self._has_answered, self._away_since = True, None
                 return result
             time.sleep(pause * random.uniform(1, 1.5))
             pause = min(pause * 2, 3)

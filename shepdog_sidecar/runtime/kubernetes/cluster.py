@@ -1,5 +1,6 @@
 """What all of a command's runs share: the connection, the one watch, and the guard against a kill."""
 
+import math
 import resource
 import secrets
 import threading
@@ -11,7 +12,7 @@ from functools import cache
 from pathlib import Path
 
 from shepdog_sidecar.runtime.kubernetes.api import Api, kubeconfig
-from shepdog_sidecar.runtime.kubernetes.pods import Watch
+from shepdog_sidecar.runtime.kubernetes.pods import Pod, Watch
 from shepdog_sidecar.runtime.orphans import watchdog
 
 _EVENTS_SECONDS = 2.0
@@ -25,8 +26,8 @@ class Cluster:
         self.command = secrets.token_hex(6)
         self.watch = Watch(api, self.command)
         self.watch.start()
-        # When a trial of ours was last known to hold room, which it will give up.
-        self.last_busy: float | None = None
+        # When a trial of ours last held a share of the quota, and of a node. It will give those up.
+        self.held_quota = self.held_node = -math.inf
         self._lock = threading.Lock()
         self._guards: dict[Path, ExitStack] = {}
         self._guarded: Counter[Path] = Counter()
@@ -49,6 +50,11 @@ class Cluster:
                 self._guarded[records] -= 1
                 if not self._guarded[records]:
                     self._guards.pop(records).close()
+
+    def note_room(self, pod: Pod) -> None:
+        self.held_quota = time.monotonic()
+        if pod.seen["spec"].get("nodeName"):
+            self.held_node = self.held_quota
 
     def why_no_pod(self, job: str) -> str | None:
         """What the Job's controller was told. All who ask in the same moment share one call."""

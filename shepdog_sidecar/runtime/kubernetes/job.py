@@ -24,6 +24,8 @@ _TICK_SECONDS = 0.25
 _LATE_SECONDS = 2.0
 # A Job's controller waits up to a minute before it asks a quota again. A new node takes longer.
 _QUOTA_SECONDS, _NODE_SECONDS = 90.0, 300.0
+# A quota takes a moment to learn that a Pod has gone.
+_RECOUNT_SECONDS = 8.0
 # For a fault that the kubelet tries again, such as a busy registry.
 _RETRY_SECONDS = 90.0
 _NO_IMAGE = {"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"}
@@ -70,17 +72,20 @@ class Job:
     def _lasted(self, what: str) -> float:
         return time.monotonic() - self._since.setdefault(what, time.monotonic())
 
-    def _may_get_room(self, seconds: float) -> bool:
+    def _may_get_room(self, held: float, seconds: float) -> bool:
         """Whether trials of ours held room this lately. When they end, this one has its turn."""
-        now, busy = time.monotonic(), self._cluster.last_busy
-        return busy is not None and now - busy < seconds and now - self._made < QUEUE_SECONDS
+        now = time.monotonic()
+        return now - held < seconds and now - self._made < QUEUE_SECONDS
 
     def _check_made(self) -> None:
         waited = time.monotonic() - self._made
         said = self._cluster.why_no_pod(self.name) if waited > _LATE_SECONDS else None
         # Only these are final. The rest, such as a webhook's time-out, may pass.
         if said and re.search(r"forbidden|denied|invalid", said) and not self.pod.seen:
-            if "exceeded quota" in said and self._may_get_room(_QUOTA_SECONDS):
+            may_wait = waited < _RECOUNT_SECONDS or self._may_get_room(
+                self._cluster.held_quota, _QUOTA_SECONDS
+            )
+            if "exceeded quota" in said and may_wait:
                 return
         elif waited < _NODE_SECONDS:
             return
@@ -93,7 +98,8 @@ class Job:
         if said and "told" not in self._since:
             self._lasted("told")
             self._bundle.output.say(f"Waiting for a node: {said}")
-        if self._lasted("unscheduled") > _NODE_SECONDS and not self._may_get_room(_NODE_SECONDS):
+        may_wait = self._may_get_room(self._cluster.held_node, _NODE_SECONDS)
+        if self._lasted("unscheduled") > _NODE_SECONDS and not may_wait:
             raise HarnessError(
                 f"No node took the Pod: {said or 'no scheduler answered'}",
                 "Add room to the cluster, or lower --memory or --jobs.",

@@ -19,7 +19,7 @@ from shepdog_sidecar.runtime.kubernetes.admission import check_unchanged
 from shepdog_sidecar.runtime.kubernetes.cluster import Cluster, connect
 from shepdog_sidecar.runtime.kubernetes.line import Ending, Line
 from shepdog_sidecar.runtime.kubernetes.pods import Pod
-from shepdog_sidecar.runtime.kubernetes.survey import find_images
+from shepdog_sidecar.runtime.kubernetes.survey import digest, find_images
 from shepdog_sidecar.runtime.kubernetes.trial import Trial
 from shepdog_sidecar.runtime.plan import Plan
 from shepdog_sidecar.text import shown
@@ -48,15 +48,25 @@ class KubernetesRuntime:
             pod = job.pod
 
             def has_started() -> bool:
-                if pod.seen.get("spec", {}).get("nodeName"):
-                    cluster.last_busy = time.monotonic()
+                cluster.note_room(pod)
                 return not pod.disruption and all(pod.state(role, "running") for role in roles)
 
             job.wait(lambda: pod.seen)
             check_unchanged(wanted, pod.seen["spec"])
             job.wait(has_started, image_is_proven=True)
+            self._check_image(pod)
             with closing(Line(cluster.api, pod, bundle)) as line:
                 yield _Containers(cluster, job, line, roles)
+
+    def _check_image(self, pod: Pod) -> None:
+        """Where a node's own copy is used, another node's may differ, and the record names only one."""
+        agent = self._images.agent
+        is_own_copy = agent.policy != "Always" and "@" not in agent.image
+        if is_own_copy and digest(pod.containers()["agent"]["imageID"]) != self.image_id:
+            raise HarnessError(
+                f"The node {pod.seen['spec']['nodeName']} holds another {agent.image} than was found at the start",
+                "Load the same image on every node, or push it to a registry.",
+            )
 
 
 class _Containers:
@@ -73,7 +83,7 @@ class _Containers:
             self._ending.set_exception(error)
 
     def wait(self, seconds: float) -> Exit | None:
-        self._cluster.last_busy = time.monotonic()
+        self._cluster.note_room(self._job.pod)
         if "evaluator" not in self._untold:
             time.sleep(seconds)
         # Its container outlasts it, to keep the record.

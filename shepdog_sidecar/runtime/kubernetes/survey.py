@@ -93,13 +93,17 @@ def _survey(cluster: Cluster, spec: RunSpec, say: Say, agent: Pull, sidecar: Pul
         ids = {name: str(each.get("imageID", "")) for name, each in pod.containers().items()}
     # The search names the working folder first.
     workdir = found.split(b"\0")[1].decode(errors="replace") if found.startswith(b".\0") else ""
-    about = Image(ids["survey"].rpartition("@")[2], [], [], workdir)
+    about = Image(digest(ids["survey"]), [], [], workdir)
     return Images(_pinned(agent, ids["survey"]), _pinned(sidecar, ids["prepare"]), about, trust.stores(found))
+
+
+def digest(image_id: str) -> str:
+    return image_id.rpartition("@")[2]
 
 
 def _pinned(pull: Pull, image_id: str) -> Pull:
     """By its digest, where the node got it from that repository, so that every node runs the same."""
-    source, at, digest = image_id.rpartition("://")[2].partition("@")
+    source, at, _ = image_id.rpartition("://")[2].partition("@")
     if at and pull.policy == "Always" and repository(source) == repository(pull.image):
-        return Pull(f"{source}@{digest}")
-    return Pull(pull.image, "Never" if pull.policy == "Never" else "IfNotPresent")
+        return Pull(f"{source}@{digest(image_id)}")
+    return pull
