@@ -124,8 +124,9 @@ def test_a_root_agent_sees_nothing_of_ours_and_large_files_travel_both_ways(node
     agent = """if True:
         import glob, json, os, socket, sys, urllib.request as web
         asked = json.dumps({"model": "m", "messages": [{"role": "user", "content": input()}]}).encode()
-        headers = {"Authorization": "Bearer " + os.environ["OPENAI_API_KEY"], "Content-Type": "application/json"}
-        reply = json.load(web.urlopen(web.Request("https://api.openai.com/v1/chat/completions", asked, headers)))
+        key, url = os.environ["OPENAI_API_KEY"], "https://api.openai.com/v1/chat/completions"
+        headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
+        reply = json.load(web.urlopen(web.Request(url, asked, headers)))
         print(json.dumps({
             "interfaces": [name for _, name in socket.if_nameindex()],
             "found": glob.glob("/var/run/secrets/*") + glob.glob("/shepdog/*") + glob.glob("/dev/shm/*"),
@@ -192,7 +193,8 @@ def test_a_service_is_asked_and_its_work_is_checked(node):
     """
     asking = ["--task", "Save a note", "--ask", "POST :8000/", "--ask-body", "{task}"]
     # Both find the image's own file. The check's attempt on the network must fail, and leave no line.
-    check = "grep -q note note && test -s agent.py && ! python -c 'import socket; socket.gethostbyname(\"a.example\")'"
+    lookup = 'import socket; socket.gethostbyname("a.example")'
+    check = f"grep -q note note && test -s agent.py && ! python -c '{lookup}'"
     done = node.cli(folder, *script(service, *asking, "--check", check, "--protect", "agent.py", "--json"))
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)["task_completed"] is True

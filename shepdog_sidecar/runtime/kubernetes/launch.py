@@ -63,8 +63,9 @@ class KubernetesRuntime:
         agent = self._images.agent
         is_own_copy = agent.policy != "Always" and "@" not in agent.image
         if is_own_copy and digest(pod.containers()["agent"]["imageID"]) != self.image_id:
+            node = pod.seen["spec"]["nodeName"]
             raise HarnessError(
-                f"The node {pod.seen['spec']['nodeName']} holds another {agent.image} than was found at the start",
+                f"The node {node} holds another {agent.image} than was found at the start",
                 "Load the same image on every node, or push it to a registry.",
             )
 
