@@ -209,6 +209,10 @@ def test_ctrl_c_a_kill_and_an_eviction_leave_nothing_but_the_record(node):
     processes = {how: node.start(folder, *script(WAITS)) for how, folder in folders.items()}
     for process in processes.values():
         assert process.stdout.readline() == "up\n", process.stderr.read()
+    # Each sidecar, and its child the pen.
+    ours = node.box.run("pgrep", "-f", r"^python -m shepdog_sidecar\.roles pod\.sidecar").split()
+    held = node.box.run("grep", "-hE", "^Cap(Prm|Bnd)", *(f"/proc/{pid}/status" for pid in ours))
+    assert [int(mask, 16) for mask in held.split()[1::2]] == [0] * 12
     (evicted,) = folders["eviction"].glob("shepdog-records/2*")
     name = pod_of(node, evicted)["metadata"]["name"]
     eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}}

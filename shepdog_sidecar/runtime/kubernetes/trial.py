@@ -62,8 +62,13 @@ class Trial:
         )
 
     def _key(self, variable: str, key: str, value: str | None) -> Json:
-        self.keys[key] = value or ""
-        return {"name": variable, "valueFrom": {"secretKeyRef": {"name": self._name, "key": key}}}
+        source: Json = {"name": self._name, "key": key}
+        # A proxy may need no login.
+        if variable == settings.PROXY_AUTH and not value:
+            source["optional"] = True
+        else:
+            self.keys[key] = value or ""
+        return {"name": variable, "valueFrom": {"secretKeyRef": source}}
 
     def _ours(self, name: str, arguments: list[str], capabilities: list[str]) -> Json:
         made = manifest.role(name, self._images.sidecar, arguments, capabilities)
@@ -110,8 +115,6 @@ class Trial:
         return masked + [
             self._key(name, name.removeprefix(settings.SECRET_PREFIX), value)
             for name, value in plan.sidecar_secrets.items()
-            # A proxy may need no login.
-            if value or name != settings.PROXY_AUTH
         ]
 
     def _theirs(self, name: str, command: list[str]) -> Json:
