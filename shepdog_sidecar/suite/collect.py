@@ -245,7 +245,9 @@ class _Collector(Generic[AnyOutcome]):
             for attempt in attempts
             if attempt.run
         ]
-        runs = {_identity(run): run for run in (self._run(each) for each in folders if each.is_dir())}
+        # What an evicted Pod recorded is kept hidden, and is no run.
+        folders = [each for each in folders if any(each.glob("[!.]*"))]
+        runs = {_identity(run): run for run in map(self._run, folders)}
         aside = [run for identity, run in runs.items() if identity not in counted]
         if cut := sum(run.was_cut_short for run in aside):
             self.notes.append(f"Not counted: {_runs(cut)} that the harness cut short.")
