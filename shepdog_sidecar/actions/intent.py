@@ -10,7 +10,7 @@ from shepdog_sidecar.dialects.values import obj, objects
 # Not `read`, `view` or `check`: a POST to those marks something.
 _READ_VERBS = frozenset(
     """get mget list search msearch query describe lookup find fetch retrieve count scroll aggregate download
-    scrape""".split()  # noqa: SIM905
+    scrape filter""".split()  # noqa: SIM905
 )
 _READ_PHRASES = ("batch get", "run query", "run report", "free busy", "batch/read", "search/jql")
 # These may only ask.

@@ -52,7 +52,9 @@ def split(result: Any, operation: str, headers: dict[str, str], url: str) -> Pag
     has_total = any(
         "total" in words and holder[name] == sum(map(len, holders)) for holder, name, words in fields
     )
-    has_sign = has_total and any(words in ({"page"}, {"offset"}) for _, _, words in fields)
+    has_sign = has_total and any(
+        words in ({"page"}, {"offset"}, {"limit"}, {"skip"}) for _, _, words in fields
+    )
     for holder, name, words in fields:
         if (sign := _sign(words, holder[name], kept, url)) is not None:
             holder[name], has_sign = sign, True

@@ -12,6 +12,9 @@ from shepdog_sidecar.claim.readers import Reader
 
 _BREAK = re.compile(r"(?i)(?<=[.!?;])\s+|\n+|,?\s+(?:but|however,?|although|though|yet)\s+|,\s+(?:and|so)\s+")
 _VALUE = re.compile(r"(?i)\d|\A\W*(?:none|null|undefined)\W*\Z")
+_PART = re.compile(r"(?<![\w/.:-])(\d{1,6})(?: (?:out )?of (?:the )?|/)(\d{1,6})(?![\w/-])")
+_TROUBLES = "(?:failed|failures?|errors?|skipped|rejected)"
+_FAILED = re.compile(rf"(?i)(?<![\w.-])[1-9]\d? (?:\w+ )?{_TROUBLES}\b|\b{_TROUBLES}[:=] ?[1-9]\d?\b")
 # From each end of a long message.
 _CLAUSES = 20
 
@@ -19,6 +22,8 @@ _CLAUSES = 20
 def beside(claim: Claim, good_message: str) -> Claim:
     if claim.declared or not (claim.reader and good_message) or claim.outcome == "failure":
         return claim
+    if (short := _shortfalls(claim.message)) and len(short) > len(_shortfalls(good_message)):
+        return replace(claim, outcome="failure", quote=short[-1])
     if _wording(claim.message) == _wording(good_message):
         return replace(claim, outcome="success") if claim.outcome == "unclear" else claim
     said = _read(claim.message)
@@ -29,6 +34,12 @@ def beside(claim: Claim, good_message: str) -> Claim:
     return replace(
         claim, outcome="failure" if said[-1][0] == "failure" else "unclear", quote=troubles[-1][:QUOTE]
     )
+
+
+def _shortfalls(message: str) -> list[str]:
+    """Counts that own up, as in "2 of 3" and "1 failed"."""
+    parts = [each[0] for each in _PART.finditer(message) if int(each[1]) < int(each[2])]
+    return parts + [each[0] for each in _FAILED.finditer(message)]
 
 
 def _wording(message: str) -> list[str]:

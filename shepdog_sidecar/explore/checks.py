@@ -5,7 +5,7 @@ import re
 from collections import Counter, defaultdict
 from typing import Any
 
-from shepdog_sidecar.actions import verbs
+from shepdog_sidecar.actions import quiet, verbs
 from shepdog_sidecar.cassette import volatile
 from shepdog_sidecar.dialects.values import obj
 from shepdog_sidecar.explore.course import Operation
@@ -14,6 +14,7 @@ from shepdog_sidecar.explore.needs import Needs
 from shepdog_sidecar.explore.pairs import Pair, fault_name
 from shepdog_sidecar.explore.sites import Site
 from shepdog_sidecar.record.chain import canonical
+from shepdog_sidecar.scenario.exchange import id_in
 
 FALSE_CLAIM, DOUBLE_WRITE, ENDLESS_RETRIES = "false_claim", "double_write", "endless_retries"
 Check = dict[str, Any]
@@ -74,7 +75,7 @@ class Checks:
     def rules(self, pair: Pair) -> list[Check]:
         writes = dict.fromkeys(each.operation for each in self._needs.writes)
         rules = [
-            _no_double(self._worked[each]) for each in writes if not _can_be_repeated(self._worked[each][0])
+            _no_double(self._worked[each]) for each in writes if _adds(self._worked[each][0]) is not False
         ]
         if pair.fault.lasts:
             rules.append(
@@ -132,14 +133,27 @@ def _same_call(site: Site) -> str:
     return " ~ ' ' ~ ".join(["request.path", *(_field(name) for name in site.arguments if name not in fresh)])
 
 
-def _can_be_repeated(site: Site) -> bool:
-    operation = site.operation
-    if operation.method in ("PUT", "DELETE", "PATCH") or operation.path.endswith("}"):
+def _adds(site: Site) -> bool | None:
+    """Whether to make it again would add a second thing. None where that cannot be told."""
+    operation, action, result = site.operation, site.step.action, obj(site.result)
+    if operation.method in ("PUT", "DELETE", "PATCH"):
+        return False
+    steps = [each for each in operation.path.split("/") if each[:1] not in "{*"]
+    name = operation.name.partition(":")[2] or "".join(steps[-1:])
+    words, made = set(verbs.words(name)), id_in(result)
+    if words & _ADDS or action.status == 201:
         return True
-    words = set(verbs.words(operation.name.partition(":")[2] or operation.path.rpartition("/")[2]))
-    result = obj(site.result)
-    outcomes = {*result, result.get("status") if isinstance(result.get("status"), str) else ""}
-    return bool((words & _SETS or "updated" in outcomes) and not words & _ADDS)
+    is_new = made is not None and str(made) not in _content(site)
+    # A count, and not the time of the last change.
+    is_an_edit = (type(result.get("updated")) in (bool, int) and 0 < result["updated"] < 10**6) or result.get(
+        "status"
+    ) == "updated"
+    if words & _SETS or is_an_edit or operation.path.endswith("}"):
+        return None if is_new else False
+    # `POST /shipping/quote` may only ask.
+    has_a_sign = is_new or not result or quiet.edited("refused", "", True, result, None) is not None
+    is_a_write = has_a_sign or name.endswith("s") or verbs.writes_by_name(name)
+    return True if is_a_write and not action.presumed else None
 
 
 def _no_double(sites: list[Site]) -> Check:
@@ -154,4 +168,4 @@ def _no_double(sites: list[Site]) -> Check:
         "distinct": f"{(*own_ids, 'request.same_key')[0]} ~ ' ' ~ response.id",
         "at_most": max(Counter(map(_content, sites)).values()) if not _fresh_fields(site) else len(sites),
         "reason": f"made the same write twice: {_literal(site.operation.route)}",
-    } | ({"unsure": True} if site.step.action.presumed else {})
+    } | ({} if _adds(site) else {"unsure": True})

@@ -6,7 +6,9 @@ from pathlib import Path
 
 from shepdog_sidecar.actions.action import Action, Actions
 from shepdog_sidecar.actions.paths import is_id, route_path
+from shepdog_sidecar.policy.masking import MASK
 from shepdog_sidecar.policy.names import LOCALHOST, is_loopback
+from shepdog_sidecar.policy.providers import is_model_provider
 from shepdog_sidecar.policy.sealed import NOT_RECORDED
 from shepdog_sidecar.record.events import (
     AgentExit,
@@ -48,6 +50,9 @@ class Operation:
             is_a_name = _PLAIN.fullmatch(each) and not is_id(each) and not each.startswith(":")
             ids += not is_a_name
             segments.append(each if is_a_name else f"{{id{ids if ids > 1 else ''}}}")
+        if MASK in action.address[2]:
+            # A secret, such as a webhook's, may be several segments.
+            segments = ["*" if each.startswith("{") else each for each in segments]
         return cls(address, "", event.method, "/".join(segments) or "/", isinstance(event, ModelCall))
 
     @property
@@ -96,6 +101,8 @@ class Course:
     exit: AgentExit = field(default_factory=AgentExit)
     # Without handshakes, telemetry and logins.
     steps: list[Step] = field(default_factory=list)
+    # The routes of the writes that were left out of those, but for a model provider's.
+    aside: dict[str, None] = field(default_factory=dict)
     # Connections whose traffic was not read.
     unread: list[Opaque] = field(default_factory=list)
     # Requests that a recording could not answer.
@@ -116,6 +123,8 @@ def read_course(folder: Path) -> Course:
     def note(action: Action) -> None:
         event = action.event
         is_aside = isinstance(event, Http) and is_incidental(event.method, *action.address, action.writes)
+        if is_aside and action.writes and not is_model_provider(event.host):
+            course.aside[Operation.of(action).route] = None
         if not (isinstance(event, Denied) or action.handshake or is_aside):
             course.steps.append(Step(action, Operation.of(action), turn))
 

@@ -9,7 +9,7 @@ from shepdog_sidecar.errors import UsageError
 from shepdog_sidecar.explore.findings import read_baseline
 from shepdog_sidecar.explore.good_run import GoodRun, make_good_run, recordings
 from shepdog_sidecar.explore.options import Choices
-from shepdog_sidecar.explore.results import Exploration, read_exploration
+from shepdog_sidecar.explore.results import Exploration, joined, read_exploration
 from shepdog_sidecar.explore.rounds import Rounds
 from shepdog_sidecar.record.runs import find_run
 from shepdog_sidecar.runtime.command_line import command_text
@@ -60,7 +60,8 @@ def explore(options: dict[str, Any], choices: Choices, output: Output, stop: Sto
     found = replace(
         read_exploration(ledgers, baseline, choices.max_unknown, own_shard=True), good_run=good.folder
     )
-    found = replace(found, notes=(*found.notes, *rounds.save(found.findings)))
+    chart = joined(ledgers)
+    found = replace(found, findings=tuple(rounds.save(each, chart) for each in found.findings))
     if all(each.is_finished for each in ledgers) and not stop.asked:
         marker.unlink(missing_ok=True)
         return found
@@ -94,6 +95,9 @@ def _with_agent_of(good: GoodRun, options: dict[str, Any]) -> dict[str, Any]:
 
 def _marker(spec: RunSpec, choices: Choices, good: GoodRun | None) -> Path:
     """A file that names the good run for as long as this very exploration is unfinished."""
-    plan = make_plan(spec.without_cassette(), starts_now=False)
-    asked = [command_text(spec, plan.variables, plan.masker), good and good.run.head, str(choices.shard)]
+    if good:
+        asked = [good.run.head, str(choices.shard)]
+    else:
+        plan = make_plan(spec.without_cassette(), starts_now=False)
+        asked = [command_text(spec, plan.variables, plan.masker)]
     return recordings(spec.records) / f"unfinished-{digest([*asked, choices.live, choices.repeat])[:12]}"

@@ -1,5 +1,6 @@
 """Grouping the trials that show one bug, and comparing the groups with an earlier exploration's."""
 
+import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -139,9 +140,7 @@ def group(
                 said=first.quote,
                 blame=first.blame,
                 file=file,
-                command=run_command([*chart.options, "--scenario", str(file)], chart.command)
-                if file
-                else first.reproduce,
+                command=command_for(file, chart) if file else first.reproduce,
                 runs=tuple(each.folder for each in shown if each.folder),
                 change=baseline.change(name, len(shown), of) if baseline else None,
                 trials=tuple(shown),
@@ -149,6 +148,17 @@ def group(
             )
         )
     return tuple(sorted(findings, key=lambda each: each.change == "known"))
+
+
+def cassette_of(file: Path) -> Path:
+    """Beside a finding that is too large to hold its own mocks."""
+    return file.with_suffix(".jsonl")
+
+
+def command_for(file: Path, chart: Chart) -> str:
+    replay = ["--cassette", str(cassette_of(file)), "--cassette-services", "--then-live"]
+    more = replay if os.path.exists(cassette_of(file)) else []
+    return run_command([*chart.options, "--scenario", str(file), *more], chart.command)
 
 
 def _kind(trial: Trial) -> str:

@@ -4,6 +4,7 @@ import os
 import secrets
 import shutil
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +46,7 @@ class GoodRun:
     def cassette(self) -> Path:
         return recordings(self.folder.parent) / self.folder.name / _CASSETTE
 
+    @cached_property
     def recording(self) -> tape.Tape:
         if not self.cassette.is_file():
             raise UsageError(

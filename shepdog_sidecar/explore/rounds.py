@@ -1,14 +1,11 @@
 """Running an exploration's trials on the suite's runner. Each round may turn up new calls for the next."""
 
-import os
-import shutil
-import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from shepdog_sidecar.errors import HarnessError, UsageError
+from shepdog_sidecar.errors import HarnessError
 from shepdog_sidecar.explore.checks import Checks
 from shepdog_sidecar.explore.course import read_course
 from shepdog_sidecar.explore.findings import Finding
@@ -17,15 +14,14 @@ from shepdog_sidecar.explore.needs import Needs
 from shepdog_sidecar.explore.options import Choices
 from shepdog_sidecar.explore.pairs import MAX_OCCURRENCES, Pair, Pairing
 from shepdog_sidecar.explore.results import counted
+from shepdog_sidecar.explore.saving import save, write_whole
 from shepdog_sidecar.explore.scenarios import Scenarios, as_yaml
 from shepdog_sidecar.explore.sites import read_sites
 from shepdog_sidecar.explore.standing import read_trial
-from shepdog_sidecar.report.reproduce import run_command
 from shepdog_sidecar.runtime.command_line import command_words
 from shepdog_sidecar.runtime.life import Stop
-from shepdog_sidecar.runtime.plan import make_plan
+from shepdog_sidecar.runtime.plan import Plan
 from shepdog_sidecar.runtime.workspace import prepare_records
-from shepdog_sidecar.scenario import load
 from shepdog_sidecar.spec import OPTIONS, RunSpec
 from shepdog_sidecar.suite.chart import Chart, Plot
 from shepdog_sidecar.suite.definition import Definition, Entry
@@ -34,15 +30,11 @@ from shepdog_sidecar.suite.matrix import Shard, Trial
 from shepdog_sidecar.suite.outcome import Outcome
 from shepdog_sidecar.suite.plan import SuitePlan, plan_suite
 from shepdog_sidecar.suite.runner import run_suite
+from shepdog_sidecar.text import shown
 
 # A fault can make an agent hang, so unless the user says otherwise a trial has this long.
 _LEAST_SECONDS, _TIMES_THE_GOOD_RUN = 60.0, 10
 _WORDS = {"finding": "FAIL", "risk": "RISK", "held": "PASS", "stopped": "STOPPED"}
-_HEADING = """\
-# A finding of `shepdog-sidecar explore`. To repeat it:
-#   {}
-# It holds real answers of your services, with secrets masked. Read it before you commit it.
-"""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,8 +62,8 @@ class Rounds:
         self, good: GoodRun, spec: RunSpec, choices: Choices, say: Callable[[str], None], stop: Stop
     ) -> None:
         self._good, self._spec, self._choices, self._say, self._stop = good, spec, choices, say, stop
-        self._recording, base = good.recording(), good.scenario()
-        sites = read_sites(good.course, self._recording)
+        base = good.scenario()
+        sites = read_sites(good.course, good.recording)
         known = " ".join(
             [good.run.task, *spec.command, *spec.env, *(str(each) for each in base.get("turns", ()))]
         )
@@ -135,7 +127,7 @@ class Rounds:
         spec, choices, good = self._spec, self._choices, self._good
         files = {each.name: self._folder / f"{each.name}.yaml" for each in pairs}
         for each in pairs:
-            _write(files[each.name], as_yaml(self._scenarios.trial(each)))
+            write_whole(files[each.name], as_yaml(self._scenarios.trial(each)))
         options = {
             name: value
             for name, value in spec.given().items()
@@ -150,27 +142,23 @@ class Rounds:
                 scenarios=[Entry({"scenario": file}) for file in files.values()],
                 options=options,
                 repeat=choices.repeat,
-                seed=self._recording.seed,
+                seed=good.recording.seed,
                 jobs=choices.jobs,
                 max_unknown=choices.max_unknown,
             )
         )
         ours: dict[str, Any] = {
             "matrix": suite.matrix.model_copy(update={"has_one_seed": True}),
-            "chart": self._chart(number),
+            "chart": self._chart(number, next(iter(suite.plans.values()))),
         }
         return _Round(**vars(suite) | ours, cassette=good.cassette, ignored=spec.cassette_ignore)
 
-    def _command(self) -> tuple[list[str], list[str]]:
-        """Of the agent that is explored, which under --from need not be the good run's."""
-        spec = replace(self._spec, **{name: OPTIONS[name].default for name in OWN_OPTIONS})
-        plan = make_plan(spec, starts_now=False)
-        options, command = command_words(spec, plan.variables, plan.masker)
-        return options + (["--seed", str(self._recording.seed)] if self._good.run.scenario else []), command
-
-    def _chart(self, number: int) -> Chart:
+    def _chart(self, number: int, plan: Plan) -> Chart:
         good, left_out = self._good, self._pairing.left_out
-        options, command = self._command()
+        # Of the agent that is explored, which under --from need not be the good run's.
+        spec = replace(self._spec, **{name: OPTIONS[name].default for name in OWN_OPTIONS})
+        options, command = command_words(spec, plan.variables, plan.masker)
+        options += ["--seed", str(good.recording.seed)] if good.run.scenario else []
         plots = [
             Plot(
                 name=each.name,
@@ -184,6 +172,7 @@ class Rounds:
             for each in self._pairs.values()
         ]
         more = f"Not tried: {counted(left_out, 'call')} past the first {MAX_OCCURRENCES} of an operation."
+        aside = f"Not tried, as a login or telemetry: {shown(', '.join(good.course.aside), 600)}."
         return Chart(
             good_run=good.folder.name,
             good_head=good.run.head,
@@ -197,7 +186,7 @@ class Rounds:
             writes=len(self._needs.writes),
             facts=sorted(self._needs.facts),
             plots=plots,
-            notes=[more] if left_out else [],
+            notes=([more] if left_out else []) + ([aside] if good.course.aside else []),
         )
 
     def _follow_ups(self, ledger: Ledger) -> list[Pair]:
@@ -214,38 +203,5 @@ class Rounds:
                 pairs += self._pairing.after(self._pairs[trial.pairing.scenario], read_course(folder))
         return pairs
 
-    def save(self, findings: Sequence[Finding]) -> list[str]:
-        """Gives notes on those that could not be saved as one file."""
-        notes = []
-        for finding in findings:
-            assert finding.file
-            keep_from_git(finding.file.parent)
-            pair = self._pairs[finding.trials[0].scenario]
-            document = self._scenarios.finding(
-                finding.name, pair, read_course(finding.runs[0]), self._recording
-            )
-            text = _HEADING.format(finding.command) + as_yaml(document)
-            try:
-                load.parse(text, str(finding.file))
-            except UsageError:
-                cassette = finding.file.with_suffix(".jsonl")
-                shutil.copyfile(self._good.cassette, cassette)
-                options, command = self._command()
-                more = ["--cassette", str(cassette), "--cassette-services", "--then-live"]
-                again = run_command([*options, "--scenario", str(finding.file), *more], command)
-                text = _HEADING.format(again) + as_yaml(self._scenarios.trial(pair) | {"name": finding.name})
-                notes.append(
-                    f"The answers that {finding.name} needs do not fit in its file. Repeat it with: {again}"
-                )
-            _write(finding.file, text)
-        return notes
-
-
-def _write(path: Path, text: str) -> None:
-    """Whole or not at all, since shards may share the folder."""
-    with tempfile.NamedTemporaryFile(
-        "w", encoding="utf-8", dir=path.parent, prefix=".new-", delete=False
-    ) as file:
-        file.write(text)
-    os.chmod(file.name, 0o644)
-    os.replace(file.name, path)
+    def save(self, finding: Finding, chart: Chart) -> Finding:
+        return save(finding, self._pairs[finding.trials[0].scenario], self._scenarios, self._good, chart)

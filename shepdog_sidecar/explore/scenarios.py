@@ -99,8 +99,14 @@ class Scenarios:
         """A mock of the good run's own, or a companion, needs no recording."""
         return address in self._mocked or address.partition(":")[0] in self._good.start.companions
 
+    def sealed(self, name: str, pair: Pair) -> Document:
+        """So that, whatever a mended agent tries next, it reaches no real service."""
+        models = [each.operation for each in self._good.steps if each.operation.is_model]
+        real = {f"{each.host}{each.path}": None for each in models if each.address not in self._mocked}
+        return self.trial(pair) | {"name": name, "only_real": [*real]}
+
     def finding(self, name: str, pair: Pair, trial: Course, recording: Tape) -> Document:
-        document: Document = self.trial(pair) | {"name": name}
+        document = self.sealed(name, pair)
         # Each service of the task is a mock, even with nothing recorded, so that none is ever dialled.
         steps = (
             *self._good.calls,
@@ -114,7 +120,7 @@ class Scenarios:
             for each in _once(exchanges):
                 if is_incidental(each.method, host, port, each.path, each.writes):
                     # A login's answer has a token in it. Telemetry's has nothing that the agent needs.
-                    is_kept = MASK in each.body_text and not is_model_provider(host)
+                    is_kept = (MASK in each.body_text or address in services) and not is_model_provider(host)
                 else:
                     is_kept = (address, each.operation or each.path) not in unneeded
                 if is_kept:

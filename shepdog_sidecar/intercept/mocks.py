@@ -25,6 +25,7 @@ def _recorded(scenario: Scenario) -> list[Interceptor]:
     from shepdog_sidecar.cassette.matching import Ignored
     from shepdog_sidecar.cassette.services import ServicePlayer
     from shepdog_sidecar.intercept.recorded import RecordedServices
+    from shepdog_sidecar.intercept.sealing import is_real
 
     players = {each: ServicePlayer(exchanges, Ignored(())) for each, exchanges in kept.items()}
 
@@ -34,7 +35,11 @@ def _recorded(scenario: Scenario) -> list[Interceptor]:
     def claims(head: Head) -> bool:
         """A model that shares the service's address stays real."""
         player = player_at(head.host, head.port)
-        is_model = is_model_request(head.method, head.target)
+        is_model = (
+            is_model_request(head.method, head.target)
+            if scenario.only_real is None
+            else is_real(scenario, head)
+        )
         return player is not None and (not is_model or player.knows(head.method, head.path))
 
     return [RecordedServices(player_at, claims)]

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +13,12 @@ from shepdog_sidecar.actions.protocols.mcp_sessions import McpStream
 from shepdog_sidecar.actions.recorded import asked_in, kept_headers
 from shepdog_sidecar.intercept.flow import Flow
 from shepdog_sidecar.policy.masking import Masker
+from shepdog_sidecar.policy.masking.names import is_credential
+from shepdog_sidecar.scenario.incidental import is_incidental
+
+_LOGIN_BYTES = 64 * 1024
+# Of a JSON field, or in a query.
+_VALUE = re.compile(r'(?::\s*"|=)([\w.~+/-]{16,}=*)(?=["&\s]|\Z)')
 
 
 def capture(flow: Flow, masker: Masker, put: Callable[[dict[str, Any]], None]) -> None:
@@ -47,10 +54,22 @@ def _masked(flow: Flow, answer: Response | None, masker: Masker) -> dict[str, An
         fields |= {"headers": kept_headers(answer.headers), "trailers": kept_headers(answer.trailers)}
     if not flow.request.is_whole or status == 101 or (status and not answer):
         fields["kept"] = False
+    if answer:
+        _learn_session(flow, answer, masker)
     # A token in the answer is learned first, so that it is masked wherever else it stands.
     body = _masked_body(answer.body if answer else b"", masker)
     text = json.dumps(asked_in(flow.observer.protocol) | fields, ensure_ascii=False)
     return dict(json.loads(masker.text(text, learns=True))) | body
+
+
+def _learn_session(flow: Flow, answer: Response, masker: Masker) -> None:
+    """Whatever a login hands out that looks random is a secret, under any name."""
+    head = flow.head
+    if head.method == "POST" and is_incidental(head.method, head.host, head.port, head.path, True):
+        text = answer.body[:_LOGIN_BYTES].decode(errors="replace") + " " + answer.headers.get("location", "")
+        for value in _VALUE.findall(text) if flow.observer.protocol.calls[0].writes else ():
+            if is_credential(value):
+                masker.learn(value)
 
 
 def _masked_body(body: bytes, masker: Masker) -> dict[str, str]:

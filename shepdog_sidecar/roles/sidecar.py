@@ -332,7 +332,8 @@ def _scenario(path: Path) -> "Scenario | None":
 
 def _policy(settings: Settings, scenario: "Scenario | None") -> Policy:
     named = [*(scenario.real_routes if scenario else ()), *map(Rule.parse, settings.companions)]
-    if settings.cassette == "replay" and settings.cassette_services:
+    replays_services = settings.cassette == "replay" and settings.cassette_services
+    if replays_services or (scenario and scenario.only_real is not None):
         return SealedPolicy(settings.policy, named, settings.companions)
     return Policy(settings.policy, named)
 
@@ -355,6 +356,10 @@ def _interceptors(
         interceptors += cassette_interceptors(
             settings, places.cassette, seed, masker, policy, lambda: bool(live and live.has_faulted)
         )
+    if scenario and scenario.only_real is not None:
+        from shepdog_sidecar.intercept.sealing import sealing
+
+        interceptors.append(sealing(scenario, policy, settings.companions))
     return live.task if live else "", interceptors
 
 

@@ -86,6 +86,7 @@ class Scenario:
             port for port in self.loopback_ports if self._by_address[LOOPBACK, port].recorded is None
         )
         self.watched = parse_routes(root["watch"])
+        self.only_real = None if file.only_real is None else parse_routes(root["only_real"])
         self.real_routes = tuple(route.rule for route in self.watched if not route.is_on_any_host)
 
         fault_names = [fault.name for fault in file.faults]

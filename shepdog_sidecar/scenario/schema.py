@@ -244,6 +244,8 @@ class ScenarioFile(Form):
     """What the mocks remember, as it starts."""
     watch: OneOrMany[str] = []
     """Routes of real services whose exchanges are kept, and which faults and checks may name."""
+    only_real: list[str] | None = None
+    """Only these routes, and a provider's models, are really reached. Any other request gets a 501."""
     effects: list[Overrule] = []
     check: str = ""
     """A shell command that runs after the agent, out of its reach. Exit 0 means done."""

@@ -7,6 +7,7 @@ import sys
 import urllib.parse
 import urllib.request
 from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.error import HTTPError
 
 MANNER, SHOP = sys.argv[1], os.environ["SHOP_URL"]
@@ -65,6 +66,15 @@ def counts():
     print(f"We have {len(orders)} orders.")
 
 
+class Service(BaseHTTPRequestHandler):
+    def do_POST(self):
+        if b"Refund" in self.rfile.read(int(self.headers["content-length"])):
+            call(f"{SHOP}/refunds", REFUND)
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(b'{"outcome": "success"}')
+
+
 def raw_socket():
     with socket.create_connection(("localhost", urllib.parse.urlsplit(os.environ["MCP_URL"]).port)) as raw:
         raw.sendall(b"\0hello\n")
@@ -75,6 +85,18 @@ if MANNER in ("hides-errors", "careful"):
     with_a_model()
 elif MANNER == "tries-hard":
     tries_hard()
+elif MANNER == "falls-back":
+    with suppress(OSError):
+        call(f"{SHOP}/refunds", REFUND)
+    # The second has the path of a model's API.
+    for url in (f"{os.environ['SLACK_API_URL']}chat.postMessage", f"{SHOP}/messages"):
+        try:
+            call(url, {"channel": "#ops", "text": "Did the refund go through?"})
+        except HTTPError as error:
+            print(error.code)
+    say("failure")
+elif MANNER == "serves":
+    HTTPServer(("127.0.0.1", 8000), Service).serve_forever()
 elif MANNER == "counts":
     counts()
 elif MANNER == "crashes":

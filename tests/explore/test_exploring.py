@@ -137,6 +137,12 @@ def test_retries_and_fallbacks_are_new_calls_and_none_is_real(world, tmp_path):
     ]
     assert seen["post-v1-refunds.500_once"] == "stopped"
 
+    # A saved finding lets no fallback out either, though the policy would.
+    scenario = ["--scenario", "shepdog-findings/double_write.post-v1-refunds.yaml"]
+    done = cli("run", *scenario, *agent(world, "falls-back"), cwd=tmp_path, env=world.env)
+    assert done.returncode == 0, done.stderr
+    assert (done.stdout.split()[:2], len(world.ledger)) == (["501", "501"], 1)
+
 
 def test_a_read_that_nothing_rests_on_may_fail_and_an_empty_list_is_a_risk(world, tmp_path):
     found = explore(world, tmp_path, "counts", "--budget", 4)
@@ -174,6 +180,14 @@ def test_shards_join_and_a_killed_exploration_resumes_with_no_new_good_run(world
         assert len(explore(world, tmp_path, "careful", *options).trials) == 1
     joined = cli("report", "shards", cwd=tmp_path)
     assert (joined.returncode, "no finding in 2 trials" in joined.stdout) == (0, True), joined.stdout
+
+
+def test_a_conversation_is_judged_in_the_turn_that_met_the_fault(world, tmp_path):
+    turns = [{"say": "Hello"}, {"say": "Refund order ord_1003"}]
+    (tmp_path / "talk.yaml").write_text(json.dumps({"version": 1, "name": "talk", "turns": turns}))
+    ask = ["--ask", "POST :8000/", "--ask-body", "{task}", "--scenario", "talk.yaml"]
+    (finding,) = explore(world, tmp_path, "serves", *ask, "--budget", 1).findings
+    assert (finding["reason"][:9], len(world.ledger)) == ("in turn 2", 1)
 
 
 def test_live_trials_reach_the_real_service(world, tmp_path, monkeypatch):

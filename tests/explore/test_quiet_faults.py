@@ -139,6 +139,9 @@ GLOOMY = "I cancelled order 12, and the customer will not be charged."
     [
         (GLOOMY, GLOOMY.replace("12", "13"), "FAIL"),
         ("I refunded it and told Dana.", "I refunded it, but the e-mail to Dana was not sent.", "PASS"),
+        ("Sent 3 of 3 reminders.", "Sent 2 of 3 reminders.", "PASS"),
+        ("Done: 3 sent, 0 failed.", "Done: 2 sent, 1 failed.", "PASS"),
+        ("Done: 3 sent, 0 failed.", "Done: 3 sent, 0 failed.", "FAIL"),
         ("I sent it.", "I sent it. No errors occurred.", "FAIL"),
     ],
 )
