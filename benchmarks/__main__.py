@@ -5,7 +5,7 @@ import sys
 
 from benchmarks.rows import HEADER
 
-GROUPS = ("proxy", "runs", "crowd", "records")
+GROUPS = ("proxy", "runs", "crowd", "records", "explore")
 # It needs root, and the node of tests/engines.
 ON_REQUEST = ("cluster",)
 
