@@ -10,7 +10,7 @@ from shepdog_sidecar.explore.findings import Baseline, Finding, group
 from shepdog_sidecar.explore.standing import Standing, Trial, read_trial
 from shepdog_sidecar.suite.chart import Chart, Plot
 from shepdog_sidecar.suite.collect import collect
-from shepdog_sidecar.suite.gate import BEARABLE, Gate
+from shepdog_sidecar.suite.gate import BEARABLE, EXIT_CODES, Gate
 from shepdog_sidecar.suite.ledger import Ledger
 from shepdog_sidecar.text import printable
 
@@ -71,7 +71,7 @@ class Exploration:
 
     @property
     def exit_code(self) -> int:
-        return {"PASS": 0, "FAIL": 1, "UNKNOWN": 3, "ERROR": 4}[self.verdict]
+        return EXIT_CODES[self.verdict]
 
     @property
     def summary(self) -> str:

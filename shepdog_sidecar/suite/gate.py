@@ -20,6 +20,7 @@ _WORDS: dict[Status, tuple[str, str]] = {
 }
 # A broken record, a missing trial or a harness failure is no rate's to bear.
 BEARABLE: tuple[Status, ...] = ("UNKNOWN", "ANOMALY")
+EXIT_CODES = {"PASS": 0, "FAIL": 1, "UNKNOWN": 3, "ERROR": 4}
 
 
 @dataclass(frozen=True)
@@ -159,7 +160,7 @@ class Results(Generic[AnyOutcome]):
 
     @property
     def exit_code(self) -> int:
-        return {"PASS": 0, "FAIL": 1, "UNKNOWN": 3, "ERROR": 4}[self.verdict]
+        return EXIT_CODES[self.verdict]
 
     @property
     def summary(self) -> str:
