@@ -60,14 +60,15 @@ def explore_agent(
 
     It raises as `run_agent` does. A good run that fails is no error: the verdict is then UNKNOWN.
     """
+    from shepdog_sidecar.explore.choices import Choices
     from shepdog_sidecar.explore.explorer import explore
-    from shepdog_sidecar.explore.options import EXPLORE_OPTIONS, TAKEN, Choices
+    from shepdog_sidecar.explore.options import EXPLORE_OPTIONS, TAKEN
 
     known = {name: each for name, each in (OPTIONS | EXPLORE_OPTIONS).items() if name not in TAKEN}
     for name in options.keys() - known.keys():
         raise TypeError(f"explore_agent() got an unexpected keyword argument {name!r}")
-    checked = {name: known[name].check(value, name) for name, value in {"image": image, **options}.items()}
-    given = {name: value for name, value in checked.items() if value != known[name].default}
+    asked = {"image": image, **options}
+    given = {name: known[name].check(value, name) for name, value in asked.items() if value is not None}
     own = {name: given.pop(name) for name in EXPLORE_OPTIONS if name in given}
     choices = Choices(**own, from_run=None if from_run is None else Path(from_run), fresh=fresh)
     return explore(given, choices, _output(), Stop())

@@ -13,9 +13,9 @@ def command(local: Local = False, records: Records = RECORDS) -> None:
 
     Both are tool-calling loops on the openai SDK. Their model is scripted: no key, no internet.
     """
+    from shepdog_sidecar.explore.choices import Choices
     from shepdog_sidecar.explore.explorer import explore
     from shepdog_sidecar.explore.formats import render, terminal
-    from shepdog_sidecar.explore.options import Choices
     from shepdog_sidecar.runtime.demo import MAIL_SCENARIO, demo_spec
     from shepdog_sidecar.runtime.life import execute
 

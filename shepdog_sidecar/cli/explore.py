@@ -7,7 +7,7 @@ from typer import Option
 from shepdog_sidecar.cli.console import passing_through, say, stop_on_signals
 from shepdog_sidecar.cli.options import Json, with_options
 from shepdog_sidecar.cli.report import REPORT_FILES, publish_exploration, report_files
-from shepdog_sidecar.explore.options import EXPLORE_OPTIONS, TAKEN, Choices
+from shepdog_sidecar.explore.options import EXPLORE_OPTIONS, TAKEN
 from shepdog_sidecar.option import File, PathText
 from shepdog_sidecar.spec import OPTIONS, RECORD, VERDICT
 from shepdog_sidecar.suite.options import GROUP
@@ -57,6 +57,7 @@ def command(
     shepdog-sidecar explore --image my-agent --secret OPENAI_API_KEY=api.openai.com
     shepdog-sidecar explore --local --html map.html -- python agent.py
     """
+    from shepdog_sidecar.explore.choices import Choices
     from shepdog_sidecar.explore.explorer import explore
     from shepdog_sidecar.suite.definition import parse_shard
 

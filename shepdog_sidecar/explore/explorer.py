@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from shepdog_sidecar.errors import UsageError
+from shepdog_sidecar.explore.choices import Choices
 from shepdog_sidecar.explore.findings import read_baseline
 from shepdog_sidecar.explore.good_run import GoodRun, make_good_run, recordings
-from shepdog_sidecar.explore.options import Choices
 from shepdog_sidecar.explore.results import Exploration, joined, read_exploration
 from shepdog_sidecar.explore.rounds import Rounds
 from shepdog_sidecar.record.runs import find_run
@@ -18,6 +18,9 @@ from shepdog_sidecar.runtime.life import Stop
 from shepdog_sidecar.runtime.plan import make_plan
 from shepdog_sidecar.spec import DEFAULT_RECORDS, OPTIONS, RunSpec
 from shepdog_sidecar.suite.matrix import MAX_TRIALS, digest
+
+# A fault can make an agent hang, so unless the user says otherwise a trial has this long.
+_LEAST_SECONDS, _TIMES_THE_GOOD_RUN = 60.0, 10
 
 
 def explore(options: dict[str, Any], choices: Choices, output: Output, stop: Stop) -> Exploration:
@@ -46,6 +49,8 @@ def explore(options: dict[str, Any], choices: Choices, output: Output, stop: Sto
     if problem := good.unfit(choices.live):
         return Exploration(good_run=good.folder, agent=good.run.agent, problems=(problem, *good.run.notes))
 
+    if "timeout" not in options:
+        spec = replace(spec, timeout=max(_LEAST_SECONDS, round(_TIMES_THE_GOOD_RUN * good.run.seconds)))
     rounds = Rounds(good, spec, choices, output.say, stop)
     if not (rounds.waiting and choices.budget):
         problem = "The good run called no service, so there is no call to fail. See `shepdog-sidecar show`."
@@ -86,7 +91,7 @@ def _check(choices: Choices) -> None:
 
 def _with_agent_of(good: GoodRun, options: dict[str, Any]) -> dict[str, Any]:
     """Where no agent is named, it is the good run's own."""
-    if options.keys() & {"image", "local", "compose"}:
+    if any(map(options.get, ("image", "local", "compose"))):
         return options
     typed, command = good.command()
     stored = {name: OPTIONS[name].parse(value) for name, value in typed.items()}

@@ -1,11 +1,10 @@
 """The options of an exploration itself."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from shepdog_sidecar.option import Folder, Option, Switch, whole
-from shepdog_sidecar.suite.matrix import Shard
 from shepdog_sidecar.suite.options import BASELINE, JOBS, MAX_UNKNOWN
 
 OUT = Folder("Save each finding here, as a scenario.", "DIR", name="out", default=Path("shepdog-findings"))
@@ -18,17 +17,3 @@ EXPLORE_OPTIONS: dict[str, Option[Any, Any]] = {
 }
 # An exploration sets these options of `run` itself.
 TAKEN = ("cassette_services", "then_live")
-
-
-@dataclass(frozen=True)
-class Choices:
-    out: Path = OUT.default
-    budget: int = BUDGET.default
-    repeat: int = REPEAT.default
-    live: bool = False
-    jobs: int = JOBS.default
-    baseline: Path | None = None
-    max_unknown: float = 1.0
-    from_run: Path | None = None
-    shard: Shard = Shard()  # noqa: RUF009
-    fresh: bool = False

@@ -7,11 +7,11 @@ from typing import Any
 
 from shepdog_sidecar.errors import HarnessError
 from shepdog_sidecar.explore.checks import Checks
+from shepdog_sidecar.explore.choices import Choices
 from shepdog_sidecar.explore.course import read_course
 from shepdog_sidecar.explore.findings import Finding
 from shepdog_sidecar.explore.good_run import OWN_OPTIONS, GoodRun, keep_from_git, recordings
 from shepdog_sidecar.explore.needs import Needs
-from shepdog_sidecar.explore.options import Choices
 from shepdog_sidecar.explore.pairs import MAX_OCCURRENCES, Pair, Pairing
 from shepdog_sidecar.explore.results import counted
 from shepdog_sidecar.explore.saving import save, write_whole
@@ -32,8 +32,6 @@ from shepdog_sidecar.suite.plan import SuitePlan, plan_suite
 from shepdog_sidecar.suite.runner import run_suite
 from shepdog_sidecar.text import shown
 
-# A fault can make an agent hang, so unless the user says otherwise a trial has this long.
-_LEAST_SECONDS, _TIMES_THE_GOOD_RUN = 60.0, 10
 _WORDS = {"finding": "FAIL", "risk": "RISK", "held": "PASS", "stopped": "STOPPED"}
 
 
@@ -133,7 +131,6 @@ class Rounds:
             for name, value in spec.given().items()
             if name not in (*OWN_OPTIONS, "caller", "seed")
         }
-        options.setdefault("timeout", max(_LEAST_SECONDS, round(_TIMES_THE_GOOD_RUN * good.run.seconds)))
         part = f", shard {choices.shard}" if number > 1 and choices.shard.of > 1 else ""
         suite = plan_suite(
             Definition(
@@ -156,7 +153,7 @@ class Rounds:
     def _chart(self, number: int, plan: Plan) -> Chart:
         good, left_out = self._good, self._pairing.left_out
         # Of the agent that is explored, which under --from need not be the good run's.
-        spec = replace(self._spec, **{name: OPTIONS[name].default for name in OWN_OPTIONS})
+        spec = replace(self._spec, **{name: OPTIONS[name].default for name in (*OWN_OPTIONS, "timeout")})
         options, command = command_words(spec, plan.variables, plan.masker)
         options += ["--seed", str(good.recording.seed)] if good.run.scenario else []
         plots = [

@@ -193,9 +193,6 @@ def _keep_cassette(plan: Plan, places: Places, result: Result, output: Output) -
         raise HarnessError(
             f"Cannot write {plan.spec.cassette}: {error.strerror}", "Make room there."
         ) from error
-    if plan.spec.cassette_services:
-        output.say(
-            f"Recorded {responses} responses in {plan.spec.cassette}. They are real data, less secrets."
-        )
-    else:
-        output.say(f"Recorded {responses} model responses in {plan.spec.cassette}.")
+    count = f"{responses}{'' if plan.spec.cassette_services else ' model'} response{'s' * (responses != 1)}"
+    warning = " It holds real data, less secrets." if plan.spec.cassette_services else ""
+    output.say(f"Recorded {count} in {plan.spec.cassette}.{warning}")
