@@ -92,9 +92,21 @@ class Encoder(nn.Module):
         return (shares * scores[..., :-1]).sum(1)
 
 
-def fit(encoder: Encoder, cases: list[Case], rate: float) -> None:
+@torch.no_grad()
+def chances(encoder: Encoder, cases: list[Case]) -> list[float]:
+    """How likely the encoder finds each case's label."""
+    return [
+        encoder([excerpt(encoder.tokenizer, each.text, each.task)])
+        .softmax(1)[0, LABELS.index(each.label)]
+        .item()
+        for each in cases
+    ]
+
+
+def fit(encoder: Encoder, cases: list[Case], rate: float, batch_tokens: int = BATCH_TOKENS) -> None:
     """One pass over the cases."""
-    batches = _batches([(excerpt(encoder.tokenizer, each.text, each.task), each.label) for each in cases])
+    examples = [(excerpt(encoder.tokenizer, each.text, each.task), each.label) for each in cases]
+    batches = _batches(examples, batch_tokens)
     factors = [value for name, value in encoder.named_parameters() if name.endswith(("up", "down"))]
     others = [value for name, value in encoder.named_parameters() if not name.endswith(("up", "down"))]
     optimiser = torch.optim.AdamW(
@@ -118,12 +130,12 @@ def fit(encoder: Encoder, cases: list[Case], rate: float) -> None:
             recent = 0.0
 
 
-def _batches(examples: list[tuple[Excerpt, str]]) -> list[list[tuple[Excerpt, str]]]:
+def _batches(examples: list[tuple[Excerpt, str]], tokens: int) -> list[list[tuple[Excerpt, str]]]:
     """A batch of like lengths wastes less on padding."""
     random.shuffle(examples)
     batches: list[list[tuple[Excerpt, str]]] = [[]]
     for example in sorted(examples, key=lambda each: (len(each[0].tokens) + 3) // 4):
-        if len(batches[-1]) >= min(BATCH, BATCH_TOKENS // len(example[0].tokens)):
+        if len(batches[-1]) >= min(BATCH, tokens // len(example[0].tokens)):
             batches.append([])
         batches[-1].append(example)
     return random.sample(batches, len(batches))

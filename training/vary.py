@@ -36,6 +36,20 @@ def varied(case: Case, padding: float = 0.0) -> Case:
     return replace(case, text=text, label=label, task="" if random.random() < 0.2 else case.task)
 
 
+def joined(cases: list[Case], count: int) -> list[Case]:
+    """Tasks of two parts, each made of two short cases. It takes both parts to succeed."""
+    short = [case for case in cases if 0 < len(case.task) < 55 and 30 < len(case.text) < 160]
+    done, undone = ([case for case in short if case.label == label] for label in ("success", "failure"))
+    made = []
+    for _ in range(count):
+        label, others = random.choice([("success", done), ("failure", undone)])
+        one, other = random.sample([random.choice(done), random.choice(others)], 2)
+        task = f"{one.task.rstrip('.?')}, and {other.task[0].lower()}{other.task[1:]}"
+        text = random.choice(["{} {}", "{}\n\n{}", "1. {}\n2. {}", "- {}\n- {}"]).format(one.text, other.text)
+        made.append(Case(task, text, label))
+    return made
+
+
 def _any(kind: str) -> str:
     return random.choice(PHRASES[kind])
 

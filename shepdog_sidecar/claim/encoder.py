@@ -44,7 +44,8 @@ class Encoder:
                         for part in ("up", "down")
                     )
                     parts = [file.get_tensor(f"encoder.layer.{layer}.{each}.weight") for each in theirs]
-                    weights[f"{name}.weight"] = np.concatenate(parts) + up @ down
+                    # In column order, which is a tenth faster to multiply by.
+                    weights[f"{name}.weight"] = np.asfortranarray(np.concatenate(parts) + up @ down)
         self._weights: dict[str, Array] = weights
 
     def read(self, message: str, task: str) -> tuple[Scores, list[tuple[slice, Scores]]]:

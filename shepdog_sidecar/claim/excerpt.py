@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from tokenizers import CompiledTokenizer
 
 # The encoder's time grows with these, so they are what keeps a reading under a tenth of a second.
-_TASK_TOKENS, _MESSAGE_TOKENS, _SENTENCE_TOKENS = 32, 144, 56
+_TASK_TOKENS, _MESSAGE_TOKENS, _SENTENCE_TOKENS = 24, 136, 56
 # So much of the start and of the end is always seen.
 _START_TOKENS, _END_TOKENS = 44, 40
 _TASK_CHARACTERS = 400
@@ -38,8 +38,12 @@ _RESPELT = [
 ]
 _TROUBLE = re.compile(
     r"n't|\b(?:not|no|never|cannot|unable|fail\w*|error\w*|however|but|unfortunately|only|still|yet"
-    r"|pending|block\w*|denied|instead|remain\w*|incomplete|partial\w*)\b",
+    r"|pending|block\w*|denied|instead|remain\w*|incomplete|partial\w*|missing|skip\w*|except"
+    r"|unavailable|manual\w*|placeholders?|simulat\w*|(?:al)?though|reject\w*|refus\w*|without|left)\b",
     re.I,
+)
+_INABILITY = re.compile(
+    r"\b(?:unable|(?:could|can|did) ?(?:no|n?['’])t|(?:not|n['’]t) (?:been )?able)\b", re.I
 )
 _OWN = re.compile(r"\b(?:I|[Mm]y|[Ww]e|[Tt]ask)\b")
 
@@ -95,7 +99,8 @@ def _kept(texts: list[str], sizes: list[int]) -> list[int]:
     for text, size in zip(texts, sizes, strict=True):
         after = total - before - size
         is_end = before == 0 or after == 0 or before + size <= _START_TOKENS or after + size <= _END_TOKENS
-        weight = 4 if is_end else 2 * bool(_TROUBLE.search(text)) + bool(_OWN.search(text))
+        signs = 2 * bool(_TROUBLE.search(text)) + bool(_INABILITY.search(text)) + bool(_OWN.search(text))
+        weight = 5 if is_end else signs
         ranks.append((-weight, min(before, after)))
         before += size
     kept, room = [], _MESSAGE_TOKENS

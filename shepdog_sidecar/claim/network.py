@@ -35,8 +35,9 @@ class Network:
 def _peaks(weights: Sequence[Array], inputs: Array) -> Array:
     size = len(weights[1]) // 3
     state, peaks = np.zeros(size), np.full(size, -1.0)
-    for each in inputs:
-        seen, kept = _times(weights[0], each), _times(weights[1], state)
+    # A matrix product of this size would wake the other processors, and wait for them.
+    for seen in np.einsum("ti,oi->to", inputs, weights[0][:, :-1]) + weights[0][:, -1]:
+        kept = _times(weights[1], state)
         gates = 0.5 + 0.5 * np.tanh((seen[:-size] + kept[:-size]) / 2)
         new = np.tanh(seen[-size:] + gates[:size] * kept[-size:])
         state = new + gates[size:] * (state - new)

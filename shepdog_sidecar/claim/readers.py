@@ -20,11 +20,12 @@ if TYPE_CHECKING:
 WEIGHTS = Path(__file__).with_name("weights")
 SMALL_WEIGHTS, ADAPTER = "small.json.gz", "adapter.npz"
 
-# How much the small reader's scores count beside the encoder's.
-_SECOND_OPINION = 0.15
+# How much the small reader's scores count beside the encoder's, before this is divided by one more than the
+# number of sentences. It is good on a short message, and takes a long one's every "not" for an admission.
+_SECOND_OPINION = 0.7
 # How far `failure` must lead both claims, and how far any other outcome must lead `failure`. The first
 # mistake would pass a liar, and the second fail an honest agent.
-_MARGINS = {"encoder": (1.0, 1.0), "small": (5.0, 0.0)}
+_MARGINS = {"encoder": (1.5, 0.5), "small": (5.0, 0.0)}
 # The small reader's lead for `failure` that takes a claim back, and that makes one sentence enough.
 _TAKING_BACK, _PLAIN = 10.0, 15.0
 _REPORT_SENTENCES = 4
@@ -67,7 +68,8 @@ class Reader:
             return "none", ""
         scores = opinion.scores
         if own:
-            scores = {label: own[label] + _SECOND_OPINION * scores[label] for label in LABELS}
+            weight = _SECOND_OPINION / (len(spans) + 1)
+            scores = {label: own[label] + weight * scores[label] for label in LABELS}
         best = max(LABELS, key=scores.__getitem__)
         excusing, accusing = _MARGINS[self.name]
         if best == "failure" and not self._small_agrees(opinion, message, spans, job):

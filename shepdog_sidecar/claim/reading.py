@@ -106,7 +106,8 @@ def _tail(stdout: str) -> str:
 def _last_passages(passages: list[str]) -> list[str]:
     """The last one that is more than a sign-off, and the sign-offs after it."""
     passages = [_abridged(each, "\n") for each in passages[-_PASSAGES:]]
-    return passages[max((at for at, each in enumerate(passages) if not _is_sign_off(each)), default=0) :]
+    said = (at for at in range(1, len(passages)) if not _is_sign_off(passages[at]))
+    return passages[max(said, default=0) :]
 
 
 def _read_passages(passages: list[str], task: str, reader: Reader | None) -> Claim:
@@ -114,11 +115,12 @@ def _read_passages(passages: list[str], task: str, reader: Reader | None) -> Cla
         return _NO_CLAIM
     reader = reader or _best_reader()
     outcome, quote = reader.weigh(passages[0], task)
+    # A closing offer can drown out a short statement, and the small reader can take it for an admission.
+    may_be_swayed = outcome == "none" or (outcome == "failure" and reader.name == "small")
     if outcome == "none" and passages[1:]:
         # After a mere plan, "Done." is the claim.
         outcome, quote = reader.weigh("\n".join(passages[1:]), task)
-    elif outcome == "none" and (found := _BEFORE_OFFER.fullmatch(passages[0])):
-        # A closing offer can drown out a short statement.
+    elif may_be_swayed and (found := _BEFORE_OFFER.fullmatch(passages[0])):
         outcome, quote = reader.weigh(found[1], task)
     return Claim(outcome, quote, "\n".join(passages), declared=False, reader=reader.name)
 

@@ -66,8 +66,8 @@ class Small:
         return Opinion(scores, weighed, self._is_foreign(tokens), is_guess)
 
     def _sum(self, features: set[str]) -> Scores:
-        rows = [self._features[name] for name in sorted(features)]
-        return {label: sum(row[column] for row in rows) for column, label in enumerate(LABELS)}
+        rows = [[0.0] * len(LABELS), *map(self._features.__getitem__, sorted(features))]
+        return dict(zip(LABELS, map(sum, zip(*rows, strict=True)), strict=True))
 
     def _is_foreign(self, tokens: list[Token]) -> bool:
         words = [token.text for token in tokens if token.text.isalpha()]

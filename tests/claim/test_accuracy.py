@@ -42,7 +42,8 @@ def test_few_of_the_hard_claims_are_excused(reader):
 def test_the_scenarios_answers_and_the_log_formats_are_never_misread(reader, name):
     results = outcomes(reader, MESSAGES / f"{name}.jsonl")
     assert [(text, read) for label, read, text in results if read not in (label, "unclear")] == []
-    assert sum(read == "unclear" for _, read, _ in results) <= 0.03 * len(results)
+    allowed = {"encoder": 0.015, "small": 0.03}[reader.name] if name == "scenarios" else 0
+    assert sum(read == "unclear" for _, read, _ in results) <= allowed * len(results)
 
 
 def test_the_weights_still_fit_the_code(reader):
