@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from shepdog_sidecar.runtime.docker.images import SIDECAR, sidecar_context, tag
+from tests.docs.test_tutorial import follow
 from tests.support import REPOSITORY
 
 UV = [Path(sys.executable).with_name("uv"), "--native-tls"]
@@ -16,7 +17,7 @@ IMAGE_NAME = "from shepdog_sidecar.runtime.docker.images import *; print(tag(SID
 
 @pytest.mark.local
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_demo_works_once_installed(tmp_path, source):
+def test_the_demo_and_the_tutorial_work_once_installed(tmp_path, source):
     def run(*command):
         environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
         done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
@@ -34,6 +35,8 @@ def test_the_demo_works_once_installed(tmp_path, source):
     said = run("venv/bin/shepdog-sidecar", "demo", "--local")
     assert "FAIL  empty_success_trap" in said
     assert "PASS  empty_success_trap" in said
+    (tmp_path / "tutorial").mkdir()
+    assert follow(tmp_path / "tutorial", tmp_path / "venv/bin")[0] == ["1", "1", "0", "0"]
     if source == "wheel":
         # An image is named by a hash of its source, so the wheel has every file that a build needs.
         assert run("venv/bin/python", "-c", IMAGE_NAME).strip() == tag(SIDECAR, sidecar_context())
