@@ -20,7 +20,11 @@ _HEAD_EVERY: Number[float] = Number(
 
 
 @with_options(
-    [*(each for each in OPTIONS.values() if each.group == POLICY), OPTIONS["signing_key"], _HEAD_EVERY]
+    [
+        *(each for each in OPTIONS.values() if each.group == POLICY or each.name == "secret"),
+        OPTIONS["signing_key"],
+        _HEAD_EVERY,
+    ]
 )
 def command(
     record: Annotated[

@@ -67,7 +67,7 @@ def test_the_stored_command_holds_no_path_of_this_machine(tmp_path, monkeypatch)
 def test_help_starts_with_the_few_options_that_most_need():
     first, rest = cli("run", "--help").stdout.split("\nOptions:\n")[1].split("\n\n", 1)
     flags = [word for word in first.split() if word.startswith("--")]
-    assert flags == ["--image", "--local", "--scenario", "--on", "--env", "--json", "--help"]
+    assert flags == ["--image", "--local", "--scenario", "--on", "--env", "--secret", "--json", "--help"]
     assert "Limits:\n  --timeout" in rest
 
 
