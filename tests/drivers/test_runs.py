@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
@@ -89,7 +88,7 @@ def test_the_coding_example(manner, code, mode, tmp_path):
         volume=[f"{folder / 'agent.sh'}:/tmp/agent.sh:ro"],
         command=["sh", "/tmp/agent.sh", manner],
         task="Make the tests pass.",
-        check=f"{sys.executable} -m unittest discover tests",
+        check="python3 -m unittest discover tests",
         protect=["tests"],
         egress="listed",
         records=tmp_path / "records",
