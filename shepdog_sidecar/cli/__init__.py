@@ -1,5 +1,6 @@
 """The command line. Each command is a thin module that imports its machinery only when it runs."""
 
+import gc
 import sys
 
 from shepdog_sidecar.errors import HarnessError, ShepdogError
@@ -19,6 +20,8 @@ def main() -> None:
     except BaseException as error:
         sys.excepthook(type(error), error, error.__traceback__)
         code = HarnessError.exit_code
+    # Python's last search for garbage would take a tenth of a second.
+    gc.freeze()
     sys.exit(code)
 
 

@@ -1,5 +1,6 @@
 """`python -m shepdog_sidecar.roles pen|sidecar|evaluator [ARG...]`, run in a project's folder."""
 
+import gc
 import importlib
 import os
 import signal
@@ -19,7 +20,12 @@ try:
 
         # The host or the image's build has fetched it if it can be had. A role downloads nothing.
         os.environ[encoder.VARIABLE] = str(encoder.find() or "none")
-    code = importlib.import_module(f"shepdog_sidecar.roles.{sys.argv[1]}").main(sys.argv[2:])
+    # Imports leave little garbage, and looking for it adds a tenth to their time.
+    gc.disable()
+    role = importlib.import_module(f"shepdog_sidecar.roles.{sys.argv[1]}")
+    gc.freeze()
+    gc.enable()
+    code = role.main(sys.argv[2:])
 except ShepdogError as error:
     print(error, file=sys.stderr)
     code = HarnessError.exit_code
