@@ -67,7 +67,7 @@ def actions_of(event: Exchange | Denied, stored: StoredExchange | None = None) -
         return [Action(event, event.method not in READ_METHODS, Effect.NOT_SENT)]
     delivered = stored.delivered if stored else not (event.error or event.fault)
     if not (isinstance(event, Http) and event.effect):
-        return [replace(each, delivered=delivered) for each in _worked_out(event, stored)]
+        return [*_worked_out(event, stored, delivered)]
     calls: tuple[Operation | Http, ...] = event.batch or (event,)
     return [
         Action(
@@ -86,7 +86,7 @@ def actions_of(event: Exchange | Denied, stored: StoredExchange | None = None) -
     ]
 
 
-def _worked_out(event: Exchange, stored: StoredExchange | None) -> Iterator[Action]:
+def _worked_out(event: Exchange, stored: StoredExchange | None, delivered: bool) -> Iterator[Action]:
     """For a line that gives no effect: a model's, or one of release 0.1."""
     status = stored.status if stored else event.status
     # A mock's line does not say that a fault answered in its place.
@@ -96,7 +96,7 @@ def _worked_out(event: Exchange, stored: StoredExchange | None) -> Iterator[Acti
         effect = effect_of(sent=sent, writes=writes, status=status, said=said)
         is_partial = said is Said.PARTLY
         return Action(
-            event, writes, effect, False, operation, handshake or status == 101, is_partial, 0, stored
+            event, writes, effect, delivered, operation, handshake or status == 101, is_partial, 0, stored
         )
 
     writes = event.method not in READ_METHODS

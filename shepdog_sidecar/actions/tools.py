@@ -1,6 +1,7 @@
 """A model's tool calls as actions. What came of each is what the agent reported to the model."""
 
 import re
+from collections import deque
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -27,9 +28,11 @@ class OpenCall:
 
     action: Action
     args_sha256: str | None
+    # How many requests had been noted before it.
+    noted_before: int
     # It was passed on to an MCP server, where we saw what really came of it.
     was_observed: bool = False
-    # What was seen on the wire while it was open.
+    # The last that was seen on the wire while it was open.
     meanwhile: list[Action] = field(default_factory=list)
     told: ToolResult | None = None
     told_at: int | None = None
@@ -40,6 +43,8 @@ class ToolCalls:
         """With no folder, stored arguments and results are not read."""
         self._folder = folder
         self._open: dict[tuple[int | None, int], OpenCall] = {}
+        self._noted = 0
+        self._last_noted: deque[Action] = deque(maxlen=_KEPT)
 
     def see(self, event: ModelCall) -> list[OpenCall]:
         """The calls that this line closes."""
@@ -53,7 +58,7 @@ class ToolCalls:
                 closed.append(call)
         for index, asked in enumerate((*event.tool_calls, *event.server_tool_calls)):
             detail = details.get((event.seq, index), ToolDetail())
-            call = OpenCall(_asked(event, index, asked, detail.arguments), asked.args_sha256)
+            call = OpenCall(_asked(event, index, asked, detail.arguments), asked.args_sha256, self._noted)
             if index >= len(event.tool_calls):
                 closed.append(call)
             # An agent does not run the calls of a response that was cut.
@@ -61,12 +66,17 @@ class ToolCalls:
                 self._open[event.seq, index] = call
         while len(self._open) > _MAX_OPEN:
             closed.append(self._open.pop(next(iter(self._open))))
-        return closed
+        return [*map(self._with_meanwhile, closed)]
 
     def note(self, action: Action) -> None:
         """A request for the task, which one of the open calls may have made."""
-        for call in self._open.values():
-            call.meanwhile[:] = [*call.meanwhile[1 - _KEPT :], action]
+        self._noted += 1
+        self._last_noted.append(action)
+
+    def _with_meanwhile(self, call: OpenCall) -> OpenCall:
+        if count := self._noted - call.noted_before:
+            call.meanwhile = [*self._last_noted][-count:]
+        return call
 
     def named(self, action: Action) -> Action:
         """An MCP call with its tool's names: its own, and the model's for it."""
@@ -87,7 +97,7 @@ class ToolCalls:
     def rest(self) -> list[OpenCall]:
         """Those whose result the model was never told."""
         rest, self._open = self._open, {}
-        return [*rest.values()]
+        return [*map(self._with_meanwhile, rest.values())]
 
 
 def _is_for(asked: Action, mcp_name: str) -> bool:

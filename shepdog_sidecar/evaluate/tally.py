@@ -144,7 +144,15 @@ class GoalTally(Tally):
         may_count = action.stored is not None or action.effect in (Effect.SUCCEEDED, Effect.UNKNOWN)
         return (not self.reached or self._answer is not None) and (may_count or not self.attempted)
 
+    def _changes_nothing(self, action: Action) -> bool:
+        """Once any write has met the goal, a further good one matters only where one had failed."""
+        is_good = action.writes and action.effect is Effect.SUCCEEDED and not action.partial
+        is_met = self._takes_any and self.reached and not self._answer
+        return is_good and is_met and action.address[0] not in self._standing
+
     def _see(self, action: Action, names: dict[str, Any]) -> None:
+        if self._changes_nothing(action):
+            return
         # A write counts once the service has made it; a read, once the agent has it.
         matters = action.writes or action.delivered
         counts = action.effect is Effect.SUCCEEDED and matters

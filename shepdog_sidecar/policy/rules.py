@@ -2,6 +2,7 @@
 
 import fnmatch
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from shepdog_sidecar.errors import UsageError
@@ -68,15 +69,19 @@ class Rule:
 
     def matches(self, method: str, host: str, port: int, path: str) -> bool:
         """Whether the rule covers this request. The host and the path are already normalised."""
-        return (
-            self.method in (None, method)
-            and self.names(host, port)
-            and (self._path is None or self._path.match(path) is not None)
-        )
+        return self.method in (None, method) and self.names(host, port) and self.names_path(path)
+
+    def names_path(self, path: str) -> bool:
+        return self._path is None or self._path.match(path) is not None
 
     @property
     def is_whole_host(self) -> bool:
         return self.method is None and self.path in (None, "/*")
+
+
+def any_path(rules: Iterable[Rule]) -> re.Pattern[str]:
+    """Matches a path if one of the rules names it."""
+    return re.compile("|".join(rule._path.pattern if rule._path else "" for rule in rules))
 
 
 def _remedy(text: str) -> str:

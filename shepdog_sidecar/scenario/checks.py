@@ -1,11 +1,15 @@
 """Which exchanges a fault, a goal, a rule or a reason is about."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Literal
 
 from shepdog_sidecar.actions.effect import Effect
+from shepdog_sidecar.actions.paths import SLASH
+from shepdog_sidecar.policy.rules import any_path
 from shepdog_sidecar.scenario import exchange, schema
 from shepdog_sidecar.scenario.document import Node, nearest
 from shepdog_sidecar.scenario.filters import Dice
@@ -102,9 +106,18 @@ class Paths:
     def fit(self, path: str, operation: str) -> dict[str, str] | None:
         for route in self.routes:
             if (params := route.on_call(path, operation)) is not None:
-                is_excepted = any(each.on_call(path, operation) is not None for each in self.excepted)
-                return None if is_excepted else params
+                return None if self._is_excepted(path, operation) else params
         return None
+
+    def _is_excepted(self, path: str, operation: str) -> bool:
+        # A scenario may have a hundred exceptions, and most paths are near none of them.
+        if SLASH not in path and not self._near_an_exception.match(path):
+            return False
+        return any(each.on_call(path, operation) is not None for each in self.excepted)
+
+    @cached_property
+    def _near_an_exception(self) -> re.Pattern[str]:
+        return any_path(each.rule for each in self.excepted)
 
 
 class Fault(Match):

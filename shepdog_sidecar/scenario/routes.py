@@ -73,7 +73,7 @@ class Route:
 
     def _on_path(self, path: str) -> dict[str, str] | None:
         rule = self.rule
-        if not rule.matches(rule.method or "", rule.host, rule.port or 0, path):
+        if not rule.names_path(path):
             return None
         if not self.parameters:
             return {}
