@@ -26,6 +26,13 @@ def _load(reader: Reader) -> None:
         reader.load()
 
 
+def _load_meanwhile(reader: Reader) -> None:
+    # The thread inherits this. If it took a stop signal, the main thread would sleep on and never handle it.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, meeting.STOP_SIGNALS)
+    threading.Thread(target=_load, args=[reader], daemon=True).start()
+    signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
 def main(arguments: list[str]) -> int:
     # numpy would start a thread for each processor, and the reader uses one.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
@@ -47,14 +54,14 @@ def main(arguments: list[str]) -> int:
     signal.pthread_sigmask(signal.SIG_UNBLOCK, meeting.STOP_SIGNALS)
 
     # Either reader needs this one, and the sidecar is slow to say which it will be.
-    threading.Thread(target=_load, args=[Reader("small")], daemon=True).start()
+    _load_meanwhile(Reader("small"))
     news: dict[str, Any] = {}
     with contextlib.suppress(ConnectionError):
         for line in sidecar.makefile():
             news |= json.loads(line)
             if "sealed" in news or "failed" in news:
                 break
-            threading.Thread(target=_load, args=[Reader(news["reader"])], daemon=True).start()
+            _load_meanwhile(Reader(news["reader"]))
             if news.get("scenario"):
                 importlib.import_module("shepdog_sidecar.scenario.load")
     # The sidecar leaves when this socket closes, which must not be before the verdict is out.

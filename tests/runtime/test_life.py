@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+import time
 from functools import partial
 
 import pytest
@@ -173,6 +174,26 @@ def test_a_signal_while_the_evaluator_starts_still_seals_the_record(local_pen, n
     eventually((run / "record.json").exists)
     assert wire(run, "agent_exit")[0]["stopped"] in ("interrupted", "not_started")
     assert local_pen.finish(process).code == (3 if number == signal.SIGINT else -9)
+
+
+@pytest.mark.parametrize("attempt", range(3))
+def test_a_stop_reaches_an_evaluator_that_is_loading_its_reader(local_pen, attempt):
+    """A signal that comes while it is paused goes to whichever of its threads wakes first."""
+    process = local_pen.start(WAITS)
+    evaluator = eventually(lambda: local_role(process, "evaluator"))
+    for _ in range(1000):
+        if len(os.listdir(f"/proc/{evaluator}/task")) > 1:
+            break
+        time.sleep(0.001)
+    time.sleep(0.03)
+    os.kill(evaluator, signal.SIGSTOP)
+    time.sleep(0.1)
+    os.kill(evaluator, signal.SIGTERM)
+    os.kill(evaluator, signal.SIGCONT)
+    (run,) = local_pen.runs()
+    eventually((run / "record.json").exists)
+    assert wire(run, "agent_exit")[0]["stopped"] in ("interrupted", "not_started")
+    assert local_pen.finish(process).code == 3
 
 
 def test_ctrl_c_as_the_containers_start_ends_the_run(request, docker_pen):
