@@ -80,25 +80,27 @@ def pod_of(node, run):
 
 def test_a_suite_outlasts_a_restart_of_the_api_and_a_deleted_pod(node):
     """With KUBERNETES_REPEAT=20 it is 40 trials, 8 at a time."""
-    repeat, folder = int(os.environ.get("KUBERNETES_REPEAT", "2")), node.folder()
+    repeat, folder = int(os.environ.get("KUBERNETES_REPEAT", "3")), node.folder()
     agents = [{"name": "careless", "image": IMAGE}, {"name": "careful", "image": IMAGE, "command": "careful"}]
     suite = {"version": 1, "agents": agents, "scenarios": ["empty_success_trap"], "repeat": repeat}
     (folder / "suite.yaml").write_text(yaml.safe_dump(suite))
-    command = ["suite", "suite.yaml", "--kubernetes", "--egress", "listed", "--jobs", min(8, repeat + 1)]
+    command = ["suite", "suite.yaml", "--kubernetes", "--egress", "listed", "--jobs", min(8, repeat)]
     before = len(node.calls())
 
     process = node.start(folder, *command)
     eventually(lambda: runs(folder) or process.poll() is not None, 600)
-    node.restart_api()
 
     def latest():
         pods = [each for each in node.items("pods") if each["status"]["phase"] == "Pending"]
         return pods and pods[-1]["metadata"]["name"]
 
+    # The deletion comes first, since the last Pods may all start while the API is away.
     node.api("DELETE", f"pods/{eventually(latest, 300)}")
+    node.restart_api()
     done = finish(process, 1500)
     assert "Pod was deleted before" in done.stderr
     assert f"1 of {2 * repeat} trials are left" in done.stderr
+    assert "left to remove itself" not in done.stderr, done.stderr
     finished = runs(folder)
     assert len(finished) == 2 * repeat - 1
 

@@ -34,7 +34,7 @@ PATIENCE_SECONDS = 150.0
 _CALLS_A_SECOND, _BURST = 50, 100
 _CONNECT_SECONDS, _READ_SECONDS, _WATCH_SECONDS = 10, 70, 120
 # A server that has just started refuses what it will allow once it has read its Roles.
-_WAKING_SECONDS = 20.0
+_WAKING_SECONDS = 60.0
 _OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 # What a connection can raise, once made too.
 BREAKS = (urllib3.exceptions.HTTPError, websocket.WebSocketException, OSError)
